@@ -1,0 +1,70 @@
+cmake_minimum_required(VERSION 3.20)
+project(clnet VERSION 0.1.0 LANGUAGES C)
+
+option(CLNET_TESTS "Build the tests, where cmocka is installed" ON)
+option(CLNET_WERROR "Treat warnings as errors" OFF)
+option(CLNET_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_XOPEN_SOURCE=700 _FILE_OFFSET_BITS=64)
+add_compile_options(-Wall -Wextra -Wconversion -Wshadow)
+if(CLNET_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(CLNET_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+include(cmake/Dependencies.cmake)
+
+file(GLOB kernel_sources CONFIGURE_DEPENDS kernels_cl/*.cl)
+set(embedded_kernels ${PROJECT_BINARY_DIR}/embedded_kernels.c)
+add_custom_command(
+  OUTPUT ${embedded_kernels}
+  COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/kernels_cl -DOUTPUT=${embedded_kernels}
+          -P ${PROJECT_SOURCE_DIR}/cmake/EmbedKernels.cmake
+  DEPENDS ${kernel_sources} cmake/EmbedKernels.cmake)
+
+file(GLOB library_sources CONFIGURE_DEPENDS src/*/*.c)
+add_library(clnet_objects OBJECT ${library_sources} ${embedded_kernels})
+target_include_directories(clnet_objects PRIVATE include src)
+target_compile_definitions(clnet_objects PRIVATE CLNET_VERSION_TEXT="${PROJECT_VERSION}")
+target_link_libraries(clnet_objects PRIVATE clnet_dependencies)
+
+add_library(clnet SHARED $<TARGET_OBJECTS:clnet_objects>)
+add_library(clnet_static STATIC $<TARGET_OBJECTS:clnet_objects>)
+add_library(clnet::clnet ALIAS clnet)
+set_target_properties(clnet PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+set_target_properties(clnet_static PROPERTIES OUTPUT_NAME clnet)
+foreach(library clnet clnet_static)
+  target_include_directories(${library} PUBLIC include)
+  target_link_libraries(${library} PRIVATE clnet_dependencies)
+endforeach()
+
+file(GLOB runner_sources CONFIGURE_DEPENDS tools/clnet-run/*.c)
+if(runner_sources)
+  add_executable(clnet-run ${runner_sources})
+  target_link_libraries(clnet-run PRIVATE clnet PkgConfig::JANSSON m)
+endif()
+
+file(GLOB example_sources CONFIGURE_DEPENDS examples/*.c)
+foreach(source ${example_sources})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(example-${name} ${source})
+  target_link_libraries(example-${name} PRIVATE clnet::clnet m)
+endforeach()
+
+if(CLNET_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,10 @@
+# Writes OUTPUT, a C file that holds each FOLDER/NAME.cl as the string cn_kernel_NAME.
+file(GLOB sources ${FOLDER}/*.cl)
+set(text "#include \"emit/kernels.h\"\n")
+foreach(source ${sources})
+  get_filename_component(name ${source} NAME_WE)
+  file(READ ${source} bytes HEX)
+  string(REGEX REPLACE "(..)" "'\\\\x\\1'," bytes "${bytes}")
+  string(APPEND text "const char cn_kernel_${name}[] = {${bytes}0};\n")
+endforeach()
+file(WRITE ${OUTPUT} "${text}")

@@ -1,0 +1,92 @@
+// A session is a graph, planned and compiled for one device, with its state held there.
+// One thread uses a session at a time.
+#ifndef CLNET_SESSION_H
+#define CLNET_SESSION_H
+
+#include <clnet/device.h>
+#include <clnet/graph.h>
+
+typedef struct clnet_session clnet_session;
+
+typedef enum clnet_schedule {
+    CLNET_SCHEDULE_AUTO = 0,     // the cost model picks, region by region
+    CLNET_SCHEDULE_RESIDENT = 1, // one work-group for each replica, many steps in a launch
+    CLNET_SCHEDULE_WIDE = 2,     // one launch for each level, across all compute units
+    CLNET_SCHEDULE_NO_BATCH = 3, // one launch for each operation, with no fusion
+} clnet_schedule;
+
+typedef struct clnet_session_options {
+    size_t size;
+    uint64_t seed;
+    clnet_schedule schedule;
+} clnet_session_options;
+
+// Consecutive samples of one probe, valid during the callback.
+typedef struct clnet_samples {
+    const char *name;
+    int probe; // its index, in the order that probes were added
+    clnet_type type;
+    int64_t first; // how many samples of this probe came before
+    int64_t count;
+    int64_t replicas;
+    int64_t elements; // in one sample of one replica
+    const void *data; // [count][replicas][elements]
+} clnet_samples;
+
+// Anything but CLNET_OK stops the run, which returns it.
+typedef clnet_status (*clnet_samples_callback)(void *context, const clnet_samples *samples);
+
+// Called many times a second. Returning false stops the run with CLNET_INTERRUPTED, once the
+// steps already queued have finished and their samples are delivered.
+typedef bool (*clnet_progress_callback)(void *context, int64_t steps_done, int64_t steps_total);
+
+typedef struct clnet_run_options {
+    size_t size;
+    clnet_samples_callback on_samples; // without it, samples stay on the device and are dropped
+    clnet_progress_callback on_progress;
+    void *context;
+} clnet_run_options;
+
+// Totals, counted where commands are enqueued. The caller sets `size`.
+typedef struct clnet_report {
+    size_t size;
+    int64_t steps;
+    int64_t launches;
+    int64_t bytes_to_device;
+    int64_t bytes_from_device;
+    int64_t device_bytes;   // memory held on the device
+    double compile_seconds; // planning and compiling
+    double run_seconds;     // uploads, steps and downloads
+} clnet_report;
+
+typedef enum clnet_plan_format {
+    CLNET_PLAN_SUMMARY = 0, // launches and memory
+    CLNET_PLAN_SOURCE = 1,  // the OpenCL C
+} clnet_plan_format;
+
+// Plans, compiles and uploads. The graph may be destroyed afterwards.
+CLNET_API clnet_status clnet_session_create(clnet_device *device, const clnet_graph *graph,
+                                            const clnet_session_options *options,
+                                            clnet_session **session);
+CLNET_API void clnet_session_destroy(clnet_session *session);
+
+// Runs more steps, and returns when they are done.
+CLNET_API clnet_status clnet_session_run(clnet_session *session, int64_t steps,
+                                         const clnet_run_options *options);
+
+// Sets an input or state. `bytes` is one replica's size, which sets them all alike, or that of all.
+CLNET_API clnet_status clnet_session_write(clnet_session *session, const char *name,
+                                           const void *data, size_t bytes);
+
+// Reads an input or state, with a leading replica axis.
+CLNET_API clnet_status clnet_session_read(clnet_session *session, const char *name, void *data,
+                                          size_t bytes);
+
+CLNET_API clnet_status clnet_session_report(const clnet_session *session, clnet_report *report);
+
+// Plans without compiling. Free the text with clnet_text_destroy.
+CLNET_API clnet_status clnet_graph_plan(clnet_device *device, const clnet_graph *graph,
+                                        const clnet_session_options *options,
+                                        clnet_plan_format format, char **text);
+
+#endif

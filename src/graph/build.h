@@ -1,0 +1,69 @@
+// Builders beyond the public ones. Like those, they keep the first error in the graph.
+#ifndef CN_GRAPH_BUILD_H
+#define CN_GRAPH_BUILD_H
+
+#include "graph/graph.h"
+
+// ---- Checks of arguments, which fail the graph
+
+bool cn_check_shape(clnet_graph *graph, int rank, const int64_t *dims, cn_shape *shape);
+bool cn_check_type(clnet_graph *graph, clnet_type type);
+
+// Turns a negative axis into its positive form.
+bool cn_check_axis(clnet_graph *graph, const cn_shape *shape, int *axis);
+
+// ---- Sources
+
+// A constant whose data is not copied, and must last until the session is created.
+clnet_value cn_borrowed_constant(clnet_graph *graph, clnet_type type, cn_shape shape,
+                                 const void *data, bool per_replica);
+
+// A scalar of a fixed type.
+clnet_value cn_literal(clnet_graph *graph, clnet_type type, double value);
+clnet_value cn_filled(clnet_graph *graph, clnet_type type, cn_shape shape, double value);
+clnet_value cn_seed(clnet_graph *graph);
+
+// Whether every element of x is one number known while building, and which.
+bool cn_literal_value(const clnet_graph *graph, clnet_value x, double *value);
+
+// ---- Views
+
+clnet_value cn_view(clnet_graph *graph, clnet_value x, cn_shape shape, const cn_view_axis *axes);
+clnet_value cn_reshape(clnet_graph *graph, clnet_value x, cn_shape shape);
+clnet_value cn_broadcast(clnet_graph *graph, clnet_value x, cn_shape shape);
+
+// Inserts an axis of size 1, which becomes `axis` of the result.
+clnet_value cn_unsqueeze(clnet_graph *graph, clnet_value x, int axis);
+
+// Transposes each matrix of a stack.
+clnet_value cn_swap_last_axes(clnet_graph *graph, clnet_value x);
+
+// ---- Arithmetic
+
+// Broadcasts, promotes types as the operation's cn_typing says, and folds literals.
+clnet_value cn_apply(clnet_graph *graph, cn_scalar_op op, const clnet_value *operands);
+
+static inline clnet_value cn_unary(clnet_graph *graph, cn_scalar_op op, clnet_value a) {
+    return cn_apply(graph, op, (clnet_value[3]){a});
+}
+
+static inline clnet_value cn_binary(clnet_graph *graph, cn_scalar_op op, clnet_value a,
+                                    clnet_value b) {
+    return cn_apply(graph, op, (clnet_value[3]){a, b});
+}
+
+static inline clnet_value cn_select(clnet_graph *graph, clnet_value condition, clnet_value a,
+                                    clnet_value b) {
+    return cn_apply(graph, CN_SELECT, (clnet_value[3]){condition, a, b});
+}
+
+// Reduces the axes whose bits are set, and keeps them with size 1.
+clnet_value cn_reduce(clnet_graph *graph, clnet_reduction kind, clnet_value x, unsigned axes);
+
+// What a reduction of nothing gives. Infinite for max and min, whatever the type.
+double cn_reduction_identity(clnet_reduction kind);
+
+// A CN_GATHER node, as graph.h describes it.
+clnet_value cn_gather_elements(clnet_graph *graph, clnet_value x, clnet_value indices, int axis);
+
+#endif

@@ -1,0 +1,167 @@
+// The graph: pure nodes in the order they were made, and routines that give them effects.
+#ifndef CN_GRAPH_GRAPH_H
+#define CN_GRAPH_GRAPH_H
+
+#include "base/index.h"
+#include "graph/scalar.h"
+#include "graph/shape.h"
+
+typedef enum {
+    CN_INPUT,
+    CN_CONSTANT,
+    CN_STATE,
+    CN_LITERAL, // a scalar
+    CN_STEP,    // i64 scalar: how often the running routine has run before
+    CN_SEED,    // i64 scalar: the session's seed plus the replica's index
+    CN_IOTA,
+    CN_RANDOM,
+    CN_VIEW,
+    CN_RESHAPE,
+    CN_CONCAT,
+    CN_MAP,    // its operands broadcast, and already have the types that it works in
+    CN_REDUCE, // keeps the reduced axes, with size 1
+    CN_MATMUL, // [stack..., m, k] by [stack..., k, n], with equal stacks
+    CN_GATHER, // inputs (x, indices) of the result's rank, which broadcast to it off `axis`:
+               // result[i] = x[i, with indices[i] along `axis`]
+    CN_OP_COUNT
+} cn_op;
+
+// A source axis is read at start + stride * (the view's index along `axis`), or at `start` alone
+// where `axis` is -1. No two share an axis, and the view repeats along those that none names.
+typedef struct {
+    int64_t start;
+    int64_t stride;
+    int64_t axis;
+} cn_view_axis;
+
+typedef struct {
+    cn_op op;
+    clnet_type type;
+    cn_shape shape;
+    int input_count;
+    const clnet_value *inputs; // all earlier than this node
+    const char *name;          // of an input or state; else the label it was made under
+    union {
+        struct {
+            const void *data; // NULL for zeros
+            bool per_replica; // whether `data` has a leading replica axis
+        } stored;
+        struct {
+            double value; // already rounded to the node's type, unless `adapts`
+            bool adapts;  // takes the type of what it is combined with
+        } literal;
+        // An element's draw comes from the words w of Philox4x32-10, with the key (seed low, seed
+        // high) and the counter (element low, stream + (element high << 24), step low, step high).
+        // Draws made once use the step 2^64 - 1. With u(w) = (w >> 8) / 2^24, uniform is u(w0) and
+        // normal is sqrt(-2 log(1 - u(w0))) cos(2 pi u(w1)).
+        struct {
+            clnet_distribution distribution;
+            int stream;
+            bool once;
+        } random;
+        cn_view_axis view[CLNET_MAX_RANK]; // one for each axis of the source
+        int axis;                          // of a concat or gather
+        cn_scalar_op scalar;
+        struct {
+            clnet_reduction kind;
+            unsigned axes; // one bit for each
+        } reduce;
+    };
+} cn_node;
+
+typedef struct {
+    clnet_value state;
+    clnet_value next; // of the state's type and shape
+} cn_update;
+
+typedef struct {
+    const char *name;
+    clnet_value value;
+    int64_t period; // records where (step + 1) % period is 0
+} cn_probe;
+
+// One kind of step. Routines share the graph's constants and states, and each gets its own plan:
+// training has one for full batches, one for the short last batch, and others to evaluate.
+typedef struct {
+    const char *name;
+    CN_LIST(cn_update) updates;
+    CN_LIST(cn_probe) probes;
+    cn_index updated; // the states in `updates`
+    cn_index probed;  // the names in `probes`
+} cn_routine;
+
+enum {
+    CN_SETUP_ROUTINE, // runs once, before any other
+    CN_STEP_ROUTINE,  // the one that the public API builds and runs
+};
+
+struct clnet_graph {
+    cn_arena arena;
+    CN_LIST(cn_node *) nodes; // by value id; the first is unused
+    CN_LIST(cn_routine) routines;
+    int routine; // where clnet_set_next and clnet_probe go
+    int64_t replicas;
+    int random_streams;
+    const char *label;
+    cn_index shared; // pure nodes by content, so that equal values have equal ids
+    cn_index names;  // inputs and states
+    clnet_status status;
+    char error[CN_ERROR_BYTES];
+};
+
+// Keeps the graph's first error, and returns CLNET_NO_VALUE. The status is CLNET_ERROR_INPUT.
+clnet_value cn_graph_fail(clnet_graph *graph, const char *format, ...) CN_PRINTF(2);
+
+// Keeps `status` and this thread's message, if it is the first failure. True for CLNET_OK.
+bool cn_graph_keep(clnet_graph *graph, clnet_status status);
+
+// Puts "place: " before the graph's error, if it has one.
+void cn_graph_error_at(clnet_graph *graph, const char *place_format, ...) CN_PRINTF(2);
+
+static inline bool cn_graph_ok(const clnet_graph *graph) {
+    return graph && graph->status == CLNET_OK;
+}
+
+// For ids known to be valid. Nodes never move.
+static inline const cn_node *cn_node_at(const clnet_graph *graph, clnet_value value) {
+    return graph->nodes.items[value];
+}
+
+// For builders: NULL if the graph has failed or `value` is not one of its values.
+const cn_node *cn_operand(clnet_graph *graph, clnet_value value);
+
+// The shape of a value, or that of a scalar where cn_operand gives NULL.
+cn_shape cn_shape_of(clnet_graph *graph, clnet_value value);
+
+// Adds a node as it is, or returns its equal. Copies its inputs and name, but not its data.
+clnet_value cn_graph_add(clnet_graph *graph, const cn_node *node);
+
+// The input or state of that name, or CLNET_NO_VALUE.
+clnet_value cn_graph_find(const clnet_graph *graph, const char *name);
+
+// Adds a routine, makes it the current one and returns its index.
+int cn_graph_begin_routine(clnet_graph *graph, const char *name);
+
+static inline bool cn_op_is_stored(cn_op op) {
+    return op == CN_INPUT || op == CN_CONSTANT || op == CN_STATE;
+}
+
+// Whether a node differs from step to step by itself, whatever its inputs do.
+static inline bool cn_node_changes(const cn_node *node) {
+    return node->op == CN_INPUT || node->op == CN_STATE || node->op == CN_STEP ||
+           (node->op == CN_RANDOM && !node->random.once);
+}
+
+// Sets needed[v] for each value that the routine's effects depend on.
+void cn_routine_mark(const clnet_graph *graph, const cn_routine *routine, bool *needed);
+
+// Checks the invariants that this header states. A failure is CLNET_ERROR_INTERNAL.
+clnet_status cn_graph_verify(const clnet_graph *graph);
+
+// One line for each node and effect.
+void cn_graph_print(const clnet_graph *graph, cn_text *text);
+
+// "matmul", or for a map the name of its scalar operation.
+const char *cn_node_op_name(const cn_node *node);
+
+#endif

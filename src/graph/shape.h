@@ -1,0 +1,41 @@
+// Element types and static shapes.
+#ifndef CN_GRAPH_SHAPE_H
+#define CN_GRAPH_SHAPE_H
+
+#include "base/numbers.h"
+#include "base/text.h"
+
+#include <clnet/graph.h>
+
+enum { CN_TYPE_COUNT = CLNET_BOOL + 1 };
+
+// Dimensions past the rank are zero.
+typedef struct {
+    int rank;
+    int64_t dims[CLNET_MAX_RANK];
+} cn_shape;
+
+#define CN_SCALAR_SHAPE ((cn_shape){0})
+#define CN_SHAPE(...) ((cn_shape){CN_COUNT(((int64_t[]){__VA_ARGS__})), {__VA_ARGS__}})
+
+int64_t cn_type_size(clnet_type type);
+const char *cn_type_name(clnet_type type);
+
+static inline bool cn_type_is_float(clnet_type type) {
+    return type == CLNET_F32 || type == CLNET_F64;
+}
+
+// At most CN_TOO_LARGE.
+int64_t cn_shape_elements(const cn_shape *shape);
+bool cn_shape_equal(const cn_shape *a, const cn_shape *b);
+
+// Widens `shape` so that `other` broadcasts to it. False if they clash.
+bool cn_shape_widen(cn_shape *shape, const cn_shape *other);
+
+// Without its axes of size 1.
+cn_shape cn_shape_squeezed(const cn_shape *shape);
+
+// As "[3, 100]".
+cn_phrase cn_shape_phrase(const cn_shape *shape);
+
+#endif

@@ -1,0 +1,30 @@
+// What the planner knows of a device. It is plain data, so any device can be planned for anywhere.
+#ifndef CN_PLAN_TARGET_H
+#define CN_PLAN_TARGET_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef enum {
+    CN_CPU_SHAPE, // one work-item a group, explicit vectors and register tiles
+    CN_GPU_SHAPE, // cooperating groups, local memory and coalesced loads
+} cn_kernel_shape;
+
+typedef struct {
+    cn_kernel_shape shape;
+    int compute_units;
+    int vector_width;       // floats in a vector of the CPU shape: 1, 2, 4, 8 or 16
+    int group_size;         // work-items in a group of the GPU shape: a power of two
+    int64_t local_bytes;    // for one group
+    int64_t largest_buffer; // in bytes
+    int64_t memory_bytes;
+    bool has_doubles;
+    bool use_clblast; // for large products
+
+    // The cost model's constants.
+    double launch_seconds;  // one queued launch
+    double barrier_seconds; // one barrier within a launch
+    double unit_rate;       // operations on single elements that one compute unit does a second
+} cn_target;
+
+#endif

@@ -1,0 +1,16 @@
+// An open device. Opening one twice gives the same context.
+#ifndef CN_RUNTIME_DEVICE_H
+#define CN_RUNTIME_DEVICE_H
+
+#include "runtime/opencl.h"
+
+#include <clnet/device.h>
+
+cl_device_id cn_device_id(const clnet_device *device);
+cl_context cn_device_context(const clnet_device *device);
+const char *cn_device_name(const clnet_device *device);
+
+// Releases what CLBlast holds for this context when the device is last closed.
+void cn_device_note_clblast_use(clnet_device *device);
+
+#endif
