@@ -38,7 +38,7 @@ typedef CN_LIST(int) cn_ints;
 
 // Loops over a list, with `item` pointing at each in turn.
 #define CN_EACH(item, list)                                                                        \
-    for (__typeof__ (&(list).items[0])(item) = (list).items;                                       \
+    for (__typeof__(*(list).items) *(item) = (list).items;                                         \
          (item) && (item) < (list).items + (list).count; (item)++)
 
 bool cn_list_reserve(cn_arena *arena, void *items_address, int count, int *capacity, size_t size);
