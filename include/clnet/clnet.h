@@ -2,9 +2,12 @@
 #ifndef CLNET_CLNET_H
 #define CLNET_CLNET_H
 
+#include <clnet/data.h>
 #include <clnet/device.h>
 #include <clnet/graph.h>
+#include <clnet/model.h>
 #include <clnet/session.h>
 #include <clnet/status.h>
+#include <clnet/train.h>
 
 #endif
