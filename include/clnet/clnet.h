@@ -6,7 +6,9 @@
 #include <clnet/device.h>
 #include <clnet/graph.h>
 #include <clnet/model.h>
+#include <clnet/network.h>
 #include <clnet/session.h>
+#include <clnet/simulate.h>
 #include <clnet/status.h>
 #include <clnet/train.h>
 
