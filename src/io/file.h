@@ -41,6 +41,15 @@ clnet_status cn_file_read_at(int descriptor, int64_t offset, void *data, size_t 
 // Makes a folder and those above it, for this user only.
 clnet_status cn_folder_create(const char *path);
 
+// Fails unless files can be made in the folder or, if it is missing, in the nearest above it.
+clnet_status cn_folder_check(const char *path);
+
+// TMPDIR, or /tmp.
+const char *cn_temporary_folder(void);
+
+// A new text, which the caller frees.
+clnet_status cn_path_format(char **path, const char *format, ...) CN_PRINTF(2);
+
 // As strerror, but safe on any thread.
 cn_phrase cn_errno_phrase(int code);
 

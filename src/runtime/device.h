@@ -10,6 +10,9 @@ cl_device_id cn_device_id(const clnet_device *device);
 cl_context cn_device_context(const clnet_device *device);
 const char *cn_device_name(const clnet_device *device);
 
+// The names and versions of the device and its driver, which decide whether a binary fits.
+const char *cn_device_identity(const clnet_device *device);
+
 // Releases what CLBlast holds for this context when the device is last closed.
 void cn_device_note_clblast_use(clnet_device *device);
 

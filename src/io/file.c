@@ -1,0 +1,253 @@
+#include "io/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { NAME_ATTEMPTS = 1000 };
+
+cn_phrase cn_errno_phrase(int code) {
+    cn_phrase phrase = {""};
+    if (strerror_r(code, phrase.text, sizeof phrase.text) != 0)
+        return cn_phrase_of("system error %d", code);
+    return phrase;
+}
+
+static clnet_status fail_with_errno(const char *doing) {
+    return CN_FAIL(CLNET_ERROR_IO, "%s: %s", doing, cn_errno_phrase(errno).text);
+}
+
+const char *cn_temporary_folder(void) {
+    const char *folder = getenv("TMPDIR");
+    return folder && *folder ? folder : "/tmp";
+}
+
+// NULL when out of memory.
+static char *folder_of(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? strndup(path, slash == path ? 1 : (size_t)(slash - path)) : strdup(".");
+}
+
+// Unlike mkstemp, this gives the file the permissions that the user's umask asks for.
+static clnet_status create_in(const char *folder, mode_t mode, char **name, int *descriptor) {
+    static atomic_uint serial;
+    int cause = EEXIST;
+    for (int attempt = 0; attempt < NAME_ATTEMPTS && cause == EEXIST; attempt++) {
+        CN_TRY(cn_path_format(name, "%s/.clnet-%ld-%u.tmp", folder, (long)getpid(), serial++));
+        *descriptor = open(*name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+        if (*descriptor >= 0)
+            return CLNET_OK;
+        cause = errno;
+        free(*name);
+        *name = NULL;
+    }
+    return CN_FAIL(CLNET_ERROR_IO, "cannot create a file in the folder %s: %s", folder,
+                   cn_errno_phrase(cause).text);
+}
+
+clnet_status cn_path_format(char **path, const char *format, ...) {
+    cn_text text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    cn_text_add_list(&text, format, arguments);
+    va_end(arguments);
+    return cn_text_finish(&text, path);
+}
+
+// A rename replaces anything, even a device or a file that its owner has protected.
+static clnet_status check_replaceable(const char *path, const struct stat *earlier) {
+    if (!S_ISREG(earlier->st_mode))
+        return CN_FAIL(CLNET_ERROR_IO, "it is %s; name a file",
+                       S_ISDIR(earlier->st_mode) ? "a folder" : "a device, pipe or socket");
+    return access(path, W_OK) == 0 ? CLNET_OK : fail_with_errno("cannot replace the file");
+}
+
+static clnet_status open_temporary(cn_output *output, const char *path) {
+    struct stat earlier;
+    bool exists = stat(path, &earlier) == 0;
+    if (!exists && errno != ENOENT)
+        return fail_with_errno("cannot write there");
+    if (exists)
+        CN_TRY(check_replaceable(path, &earlier));
+    output->path = exists ? realpath(path, NULL) : strdup(path);
+    if (!output->path)
+        return fail_with_errno("cannot resolve the path");
+    char *folder = folder_of(output->path);
+    if (!folder)
+        return CN_OUT_OF_MEMORY();
+    int descriptor = -1;
+    clnet_status status = create_in(folder, 0666, &output->temporary, &descriptor);
+    free(folder);
+    CN_TRY(status);
+    if (exists) // some file systems have no permissions, so this may fail
+        (void)fchmod(descriptor, earlier.st_mode & 0777);
+    output->stream = fdopen(descriptor, "wb");
+    if (output->stream)
+        return CLNET_OK;
+    (void)close(descriptor);
+    return CN_OUT_OF_MEMORY();
+}
+
+clnet_status cn_output_open(cn_output *output, const char *path) {
+    *output = (cn_output){0};
+    if (!path || !*path)
+        return CN_FAIL(CLNET_ERROR_IO, "the path of an output file is empty");
+    clnet_status status = open_temporary(output, path);
+    if (status != CLNET_OK) {
+        cn_output_abandon(output);
+        (void)cn_error_at(status, "%s", path);
+    }
+    return status;
+}
+
+clnet_status cn_output_check(const char *path) {
+    cn_output output;
+    clnet_status status = cn_output_open(&output, path);
+    cn_output_abandon(&output);
+    return status == CLNET_ERROR_IO ? CLNET_ERROR_INPUT : status;
+}
+
+clnet_status cn_output_write(cn_output *output, const void *data, size_t bytes) {
+    if (bytes == 0 || fwrite(data, 1, bytes, output->stream) == bytes)
+        return CLNET_OK;
+    return cn_error_at(fail_with_errno("cannot write"), "%s", output->path);
+}
+
+// Makes the rename survive a power cut. The file is in place already, so a failure changes nothing.
+static void sync_folder_of(const char *path) {
+    char *folder = folder_of(path);
+    int descriptor = folder ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    free(folder);
+    if (descriptor >= 0) {
+        (void)fsync(descriptor);
+        (void)close(descriptor);
+    }
+}
+
+static clnet_status move_into_place(cn_output *output) {
+    if (fflush(output->stream) != 0 || (fsync(fileno(output->stream)) != 0 && errno != EINVAL))
+        return fail_with_errno("cannot write");
+    if (ferror(output->stream))
+        return CN_FAIL(CLNET_ERROR_IO, "an earlier write failed");
+    FILE *stream = output->stream;
+    output->stream = NULL;
+    if (fclose(stream) != 0)
+        return fail_with_errno("cannot write");
+    if (rename(output->temporary, output->path) != 0)
+        return fail_with_errno("cannot move the new file into place");
+    free(output->temporary);
+    output->temporary = NULL;
+    sync_folder_of(output->path);
+    return CLNET_OK;
+}
+
+clnet_status cn_output_commit(cn_output *output) {
+    clnet_status status = cn_error_at(move_into_place(output), "%s", output->path);
+    cn_output_abandon(output);
+    return status;
+}
+
+void cn_output_abandon(cn_output *output) {
+    if (output->stream)
+        (void)fclose(output->stream);
+    if (output->temporary)
+        (void)unlink(output->temporary);
+    free(output->temporary);
+    free(output->path);
+    *output = (cn_output){0};
+}
+
+clnet_status cn_output_replace(const char *path, const void *data, size_t bytes) {
+    cn_output output;
+    CN_TRY(cn_output_open(&output, path));
+    clnet_status status = cn_output_write(&output, data, bytes);
+    if (status == CLNET_OK)
+        return cn_output_commit(&output);
+    cn_output_abandon(&output);
+    return status;
+}
+
+static clnet_status open_nameless(const char *folder, int *descriptor) {
+    char *name = NULL;
+    CN_TRY(create_in(folder, 0600, &name, descriptor));
+    (void)unlink(name);
+    free(name);
+    return CLNET_OK;
+}
+
+clnet_status cn_scratch_open(const char *beside, int *descriptor) {
+    char *folder = beside ? folder_of(beside) : strdup(cn_temporary_folder());
+    clnet_status status = folder ? open_nameless(folder, descriptor) : CN_OUT_OF_MEMORY();
+    free(folder);
+    return status;
+}
+
+clnet_status cn_file_write_at(int descriptor, int64_t offset, const void *data, size_t bytes) {
+    for (size_t done = 0; done < bytes;) {
+        ssize_t moved =
+            pwrite(descriptor, (const char *)data + done, bytes - done, offset + (int64_t)done);
+        if (moved < 0 && errno != EINTR)
+            return fail_with_errno("cannot write");
+        done += moved > 0 ? (size_t)moved : 0;
+    }
+    return CLNET_OK;
+}
+
+clnet_status cn_file_read_at(int descriptor, int64_t offset, void *data, size_t bytes) {
+    for (size_t done = 0; done < bytes;) {
+        ssize_t moved =
+            pread(descriptor, (char *)data + done, bytes - done, offset + (int64_t)done);
+        if (moved == 0)
+            return CN_FAIL(CLNET_ERROR_IO, "the file ends %zu bytes early", bytes - done);
+        if (moved < 0 && errno != EINTR)
+            return fail_with_errno("cannot read");
+        done += moved > 0 ? (size_t)moved : 0;
+    }
+    return CLNET_OK;
+}
+
+static clnet_status create_one_folder(const char *path) {
+    if (mkdir(path, 0700) == 0)
+        return CLNET_OK;
+    int cause = errno;
+    struct stat found;
+    if (stat(path, &found) == 0 && S_ISDIR(found.st_mode))
+        return CLNET_OK;
+    return CN_FAIL(CLNET_ERROR_IO, "cannot create the folder %s: %s", path,
+                   cn_errno_phrase(cause).text);
+}
+
+clnet_status cn_folder_create(const char *path) {
+    char *partial = strdup(path);
+    if (!partial)
+        return CN_OUT_OF_MEMORY();
+    clnet_status status = CLNET_OK;
+    for (char *at = partial; status == CLNET_OK && *at; at++) {
+        if (*at != '/' || at == partial)
+            continue;
+        *at = '\0';
+        status = create_one_folder(partial);
+        *at = '/';
+    }
+    free(partial);
+    return status == CLNET_OK ? create_one_folder(path) : status;
+}
+
+clnet_status cn_folder_check(const char *path) {
+    char *folder = strdup(path);
+    while (folder && access(folder, F_OK) != 0 && errno == ENOENT && strcmp(folder, ".") != 0) {
+        char *above = folder_of(folder);
+        free(folder);
+        folder = above;
+    }
+    int descriptor = -1;
+    clnet_status status = folder ? open_nameless(folder, &descriptor) : CN_OUT_OF_MEMORY();
+    free(folder);
+    if (status == CLNET_OK)
+        (void)close(descriptor);
+    return status;
+}

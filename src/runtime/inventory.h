@@ -1,0 +1,34 @@
+// The platforms and devices of this process, and the choice of one among them.
+#ifndef CN_RUNTIME_INVENTORY_H
+#define CN_RUNTIME_INVENTORY_H
+
+#include "base/arena.h"
+#include "runtime/opencl.h"
+
+#include <clnet/device.h>
+
+typedef struct {
+    clnet_device_info info;
+    cl_device_id id;
+    cl_platform_id platform_id;
+    const char *identity; // all that the driver says of itself and the device, for cache keys
+
+    // Shared by the handles that are open. device.c guards these.
+    cl_context context;
+    int handles;
+    bool used_clblast;
+} cn_known_device;
+
+typedef struct {
+    CN_LIST(clnet_platform_info) platforms;
+    CN_LIST(cn_known_device) devices; // by platform, then index
+} cn_inventory;
+
+// Asks the drivers once. The result lasts as long as the process.
+clnet_status cn_inventory_get(const cn_inventory **inventory);
+
+// Chooses as clnet_device_create says, without reading the environment. NULL names nothing.
+clnet_status cn_inventory_choose(const cn_inventory *inventory, const char *platform,
+                                 const char *device, cn_known_device **chosen, const char **reason);
+
+#endif

@@ -1,0 +1,45 @@
+#include "runtime/pocl_cache.h"
+
+#include "io/file.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+// Where PoCL will look.
+static const char *usual_folder(cn_arena *arena) {
+    const char *named = getenv("POCL_CACHE_DIR");
+    const char *caches = getenv("XDG_CACHE_HOME");
+    const char *home = getenv("HOME");
+    if (named)
+        return named;
+    if (caches && *caches)
+        return cn_arena_format(arena, "%s/pocl/kcache", caches);
+    return home ? cn_arena_format(arena, "%s/.cache/pocl/kcache", home) : "/tmp/pocl/kcache";
+}
+
+// PoCL runs the code that it finds there, so no other user may have made or be able to fill it.
+static bool make_private_folder(const char *path) {
+    struct stat found;
+    (void)mkdir(path, 0700);
+    return lstat(path, &found) == 0 && S_ISDIR(found.st_mode) && found.st_uid == geteuid() &&
+           (found.st_mode & 0077) == 0 && cn_folder_check(path) == CLNET_OK;
+}
+
+clnet_status cn_pocl_cache_prepare(cn_arena *arena, const char **note) {
+    *note = NULL;
+    const char *usual = usual_folder(arena);
+    if (!usual)
+        return CLNET_ERROR_MEMORY;
+    if (*usual && cn_folder_check(usual) == CLNET_OK)
+        return CLNET_OK;
+    const char *spare = cn_arena_format(arena, "%s/clnet-pocl-%lu", cn_temporary_folder(),
+                                        (unsigned long)geteuid());
+    if (!spare)
+        return CLNET_ERROR_MEMORY;
+    bool moved = make_private_folder(spare) && setenv("POCL_CACHE_DIR", spare, 1) == 0;
+    *note = cn_arena_format(
+        arena, "PoCL cannot write its cache folder \"%s\", %s %s; set POCL_CACHE_DIR to choose one",
+        usual, moved ? "so it uses" : "nor", spare);
+    return *note ? CLNET_OK : CLNET_ERROR_MEMORY;
+}

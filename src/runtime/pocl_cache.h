@@ -1,0 +1,13 @@
+// PoCL compiles through files, and reports no device at all if it cannot write its cache folder.
+#ifndef CN_RUNTIME_POCL_CACHE_H
+#define CN_RUNTIME_POCL_CACHE_H
+
+#include "base/arena.h"
+
+#define CN_POCL_PLATFORM_NAME "Portable Computing Language"
+
+// Call before any OpenCL function. If PoCL's folder cannot be written, points POCL_CACHE_DIR at a
+// private temporary one, and sets `note` to what the user should hear if PoCL is installed.
+clnet_status cn_pocl_cache_prepare(cn_arena *arena, const char **note);
+
+#endif

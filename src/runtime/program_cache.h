@@ -1,0 +1,21 @@
+// Compiled programs on disk, one file each. Nothing here fails: every problem is a warning.
+#ifndef CN_RUNTIME_PROGRAM_CACHE_H
+#define CN_RUNTIME_PROGRAM_CACHE_H
+
+#include "base/error.h"
+
+typedef struct {
+    unsigned char bytes[16];
+} cn_cache_key;
+
+cn_cache_key cn_cache_key_of(const char *identity, const char *options, const char *source);
+
+// The binary stored under the key, which the caller frees, or NULL.
+unsigned char *cn_cache_load(const cn_cache_key *key, size_t *bytes);
+
+// Whether an entry can be stored. Asking first saves fetching a binary in vain, which is slow.
+bool cn_cache_prepare(void);
+
+void cn_cache_store(const cn_cache_key *key, const unsigned char *binary, size_t bytes);
+
+#endif

@@ -1,0 +1,111 @@
+#include "io/file.h"
+#include "support/folder.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+static void assert_holds(const char *path, const char *wanted) {
+    char text[64] = "";
+    (void)get_file(path, text, sizeof text - 1);
+    assert_string_equal(text, wanted);
+}
+
+static void checking_leaves_no_trace(void **state) {
+    (void)state;
+    put_file("old", "before", 6);
+    assert_ok(cn_output_check("old"));
+    assert_ok(cn_output_check("new"));
+    assert_holds("old", "before");
+    assert_int_equal(count_entries(".", NULL), 1);
+}
+
+static void bad_paths_are_bad_input(void **state) {
+    (void)state;
+    put_file("file", "x", 1);
+    assert_int_equal(mkfifo("pipe", 0600), 0);
+    assert_fails(cn_output_check(""), CLNET_ERROR_INPUT, "empty");
+    assert_fails(cn_output_check("no/out"), CLNET_ERROR_INPUT, "no/out: cannot create a file");
+    assert_fails(cn_output_check("no/"), CLNET_ERROR_INPUT, "no/: cannot create a file");
+    assert_fails(cn_output_check("."), CLNET_ERROR_INPUT, "a folder");
+    assert_fails(cn_output_check("file/out"), CLNET_ERROR_INPUT, "Not a directory");
+    assert_fails(cn_output_check("pipe"), CLNET_ERROR_INPUT, "pipe or socket");
+}
+
+static void the_earlier_file_stays_until_the_commit(void **state) {
+    (void)state;
+    put_file("out", "before", 6);
+    cn_output output;
+    assert_ok(cn_output_open(&output, "out"));
+    assert_ok(cn_output_write(&output, "dropped", 7));
+    cn_output_abandon(&output);
+    assert_ok(cn_output_open(&output, "out"));
+    assert_ok(cn_output_write(&output, "after", 5));
+    assert_holds("out", "before");
+    assert_ok(cn_output_commit(&output));
+    assert_holds("out", "after");
+    assert_int_equal(count_entries(".", NULL), 1);
+}
+
+static void a_full_disk_keeps_the_earlier_file(void **state) {
+    (void)state;
+    static const char zeros[100000];
+    put_file("out", "before", 6);
+    // The small write fails only when it is flushed.
+    for (size_t bytes = 100; bytes <= sizeof zeros; bytes *= 1000) {
+        limit_file_size(10);
+        clnet_status status = cn_output_replace("out", zeros, bytes);
+        limit_file_size(-1);
+        assert_fails(status, CLNET_ERROR_IO, "out: cannot write");
+        assert_holds("out", "before");
+        assert_int_equal(count_entries(".", NULL), 1);
+    }
+}
+
+static void links_and_permissions_survive(void **state) {
+    (void)state;
+    put_file("real", "before", 6);
+    assert_int_equal(chmod("real", 0640), 0);
+    assert_int_equal(symlink("real", "link"), 0);
+    assert_ok(cn_output_replace("link", "after", 5));
+    assert_holds("real", "after");
+    struct stat found;
+    assert_int_equal(lstat("real", &found), 0);
+    assert_int_equal(found.st_mode & 0777, 0640);
+}
+
+static void a_scratch_file_has_no_name(void **state) {
+    (void)state;
+    int descriptor = -1;
+    char text[8] = "";
+    assert_ok(cn_scratch_open("out", &descriptor));
+    assert_int_equal(count_entries(".", NULL), 0);
+    assert_ok(cn_file_write_at(descriptor, 2, "abc", 3));
+    assert_ok(cn_file_read_at(descriptor, 3, text, 2));
+    assert_string_equal(text, "bc");
+    assert_fails(cn_file_read_at(descriptor, 3, text, 5), CLNET_ERROR_IO, "3 bytes early");
+    assert_int_equal(close(descriptor), 0);
+}
+
+static void folders_are_checked_and_made(void **state) {
+    (void)state;
+    assert_ok(cn_folder_check("a/b/c"));
+    assert_int_equal(count_entries(".", NULL), 0);
+    assert_ok(cn_folder_create("a//b/c/"));
+    assert_ok(cn_folder_create("a/b/c"));
+    put_file("a/b/c/file", "x", 1);
+    assert_fails(cn_folder_create("a/b/c/file/d"), CLNET_ERROR_IO, "a/b/c/file");
+    assert_fails(cn_folder_check("a/b/c/file/d"), CLNET_ERROR_IO, "Not a directory");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        test_in_folder(checking_leaves_no_trace),
+        test_in_folder(bad_paths_are_bad_input),
+        test_in_folder(the_earlier_file_stays_until_the_commit),
+        test_in_folder(a_full_disk_keeps_the_earlier_file),
+        test_in_folder(links_and_permissions_survive),
+        test_in_folder(a_scratch_file_has_no_name),
+        test_in_folder(folders_are_checked_and_made),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
