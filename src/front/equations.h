@@ -32,6 +32,7 @@ typedef struct {
     clnet_graph *graph;
     cn_shape draw_shape; // of uniform() and normal(); may be changed between calls, as may `draws`
     cn_draws draws;
+    bool stacked; // values are stacks of vectors, so sum(x) and the like cover the last axis only
     CN_LIST(cn_variable) variables;
     cn_index places; // in `variables`, by name
 } cn_scope;
