@@ -1,5 +1,6 @@
 // The functions that equations can call, each built from the graph's own operations.
 #include "front/equations_parser.h"
+#include "transform/arithmetic.h"
 
 #include <limits.h>
 #include <math.h>
@@ -13,10 +14,6 @@ typedef struct {
     int kind; // the function's scalar operation, reduction or distribution
 } call;
 
-static clnet_value with_number(const call *c, cn_scalar_op op, clnet_value x, double number) {
-    return cn_binary(c->graph, op, x, clnet_scalar(c->graph, number));
-}
-
 static clnet_value scalar_op(const call *c) {
     return cn_apply(c->graph, (cn_scalar_op)c->kind, c->in);
 }
@@ -27,7 +24,7 @@ static clnet_value tangent(const call *c) {
 }
 
 static clnet_value logarithm_to_base(const call *c) {
-    return with_number(c, CN_DIV, cn_unary(c->graph, CN_LOG, c->in[0]), log(c->kind));
+    return cn_with_number(c->graph, CN_DIV, cn_unary(c->graph, CN_LOG, c->in[0]), log(c->kind));
 }
 
 static clnet_value clip(const call *c) {
@@ -35,20 +32,24 @@ static clnet_value clip(const call *c) {
 }
 
 static clnet_value relu(const call *c) {
-    return with_number(c, CN_MAX, c->in[0], 0);
+    return cn_with_number(c->graph, CN_MAX, c->in[0], 0);
 }
 
 // From 40 on, softplus(x) is x even in double precision. The cap keeps the unused branch finite.
 static clnet_value softplus(const call *c) {
     const double linear_from = 40;
-    clnet_value power = cn_unary(c->graph, CN_EXP, with_number(c, CN_MIN, c->in[0], linear_from));
+    clnet_value power =
+        cn_unary(c->graph, CN_EXP, cn_with_number(c->graph, CN_MIN, c->in[0], linear_from));
     clnet_value curve = cn_unary(c->graph, CN_LOG1P, power);
-    return cn_select(c->graph, with_number(c, CN_LESS, c->in[0], linear_from), curve, c->in[0]);
+    return cn_select(c->graph, cn_with_number(c->graph, CN_LESS, c->in[0], linear_from), curve,
+                     c->in[0]);
 }
 
 static clnet_value gelu(const call *c) {
-    clnet_value error = cn_unary(c->graph, CN_ERF, with_number(c, CN_MUL, c->in[0], M_SQRT1_2));
-    clnet_value share = with_number(c, CN_MUL, with_number(c, CN_ADD, error, 1), 0.5);
+    clnet_value error =
+        cn_unary(c->graph, CN_ERF, cn_with_number(c->graph, CN_MUL, c->in[0], M_SQRT1_2));
+    clnet_value share =
+        cn_with_number(c->graph, CN_MUL, cn_with_number(c->graph, CN_ADD, error, 1), 0.5);
     return cn_binary(c->graph, CN_MUL, c->in[0], share);
 }
 
@@ -76,8 +77,8 @@ static clnet_value mean(const call *c) {
     clnet_value sum = reduce(c, CLNET_REDUCE_SUM, c->in[0], 1);
     cn_shape all = cn_shape_of(c->graph, c->in[0]);
     cn_shape kept = cn_shape_of(c->graph, sum);
-    return with_number(c, CN_DIV, sum,
-                       (double)cn_shape_elements(&all) / (double)cn_shape_elements(&kept));
+    return cn_with_number(c->graph, CN_DIV, sum,
+                          (double)cn_shape_elements(&all) / (double)cn_shape_elements(&kept));
 }
 
 static clnet_value truth(const call *c) {
@@ -91,7 +92,7 @@ static clnet_value dot(const call *c) {
 }
 
 static clnet_value norm(const call *c) {
-    clnet_value squares = with_number(c, CN_POW, c->in[0], 2);
+    clnet_value squares = cn_with_number(c->graph, CN_POW, c->in[0], 2);
     return cn_unary(c->graph, CN_SQRT, reduce(c, CLNET_REDUCE_SUM, squares, 1));
 }
 

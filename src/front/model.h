@@ -1,0 +1,65 @@
+// Layered models: what the builders record, and the graph that it becomes.
+#ifndef CN_FRONT_MODEL_H
+#define CN_FRONT_MODEL_H
+
+#include "graph/build.h"
+
+#include <clnet/model.h>
+
+typedef struct {
+    const char *name;
+    cn_shape shape;
+    double bound;  // first values are uniform in [-bound, bound)
+    float *values; // on the heap; NULL until they are set
+} cn_parameter;
+
+typedef enum { CN_LAYER_DENSE, CN_LAYER_ACTIVATION } cn_layer_kind;
+
+typedef struct {
+    cn_layer_kind kind;
+    const char *name;    // of an activation, its function in equations
+    int first_parameter; // of a dense layer: its weight, which its bias follows
+} cn_layer;
+
+struct clnet_model {
+    cn_arena arena;
+    bool has_input;
+    cn_shape input; // of one example
+    int64_t outputs;
+    double scale; // 0 unless it was set
+    clnet_loss loss;
+    CN_LIST(cn_layer) layers;
+    CN_LIST(cn_parameter) parameters;
+    clnet_status status;
+    char error[CN_ERROR_BYTES];
+};
+
+// Room on the heap for all of a model's values, so that they can replace the old ones at once.
+typedef struct {
+    float **values; // by parameter
+    int count;
+} cn_weights;
+
+// Free `weights` whether or not this succeeds.
+clnet_status cn_weights_create(const clnet_model *model, cn_weights *weights);
+void cn_weights_swap(cn_weights *weights, clnet_model *model);
+void cn_weights_free(cn_weights *weights);
+
+// The index of the first value that is infinite or NaN, or -1.
+int64_t cn_first_not_finite(const float *values, int64_t count);
+
+// Fails unless the parameter has values.
+clnet_status cn_parameter_check_set(const cn_parameter *parameter);
+
+// Adds one state for each parameter, under its name, and returns them in the graph's memory.
+clnet_value *cn_model_add_states(clnet_graph *graph, const clnet_model *model);
+
+// The outputs, [examples, outputs], for the inputs x, whose first axis counts examples.
+clnet_value cn_model_apply(clnet_graph *graph, const clnet_model *model, const clnet_value *states,
+                           clnet_value x);
+
+// Finds a name among `names`, where NULL entries are skipped. `what` is for the error.
+clnet_status cn_find_choice(const char *what, const char *name, const char *const *names, int count,
+                            int *choice);
+
+#endif

@@ -1,0 +1,237 @@
+// Data sets from each kind of source. All shapes are checked before any data is read.
+#include "io/dataset.h"
+
+#include "front/model.h"
+#include "io/file.h"
+#include "io/idx.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { X_TRAIN, Y_TRAIN, X_TEST, Y_TEST, ARRAY_COUNT };
+
+static const char *const array_names[ARRAY_COUNT] = {"x_train", "y_train", "x_test", "y_test"};
+
+static const char *const idx_phrases[ARRAY_COUNT][2] = {{"train-images", "train_images"},
+                                                        {"train-labels", "train_labels"},
+                                                        {"t10k-images", "test-images"},
+                                                        {"t10k-labels", "test-labels"}};
+
+typedef struct source source;
+
+struct source {
+    // Sets an array's place, type and shape, or leaves the place NULL if there is no such array.
+    clnet_status (*describe)(source *, int which);
+    // Fills in its data, as the type that it has by then.
+    clnet_status (*read)(source *, int which);
+    const char *path;
+    cn_npz *npz;
+    const clnet_array *given[ARRAY_COUNT];
+    cn_arena *arena;
+    cn_array arrays[ARRAY_COUNT];
+    const char *places[ARRAY_COUNT];
+};
+
+// ---- Sources
+
+static clnet_status describe_idx(source *from, int which) {
+    CN_TRY(cn_idx_find(from->path, idx_phrases[which], from->arena, &from->places[which]));
+    return from->places[which] ? cn_idx_describe(from->places[which], &from->arrays[which])
+                               : CLNET_OK;
+}
+
+static clnet_status read_idx(source *from, int which) {
+    return cn_idx_read(from->places[which], from->arena, &from->arrays[which]);
+}
+
+static clnet_status describe_npz(source *from, int which) {
+    if (which >= X_TEST && !cn_npz_has(from->npz, array_names[which]))
+        return CLNET_OK;
+    CN_TRY(cn_npz_describe(from->npz, array_names[which], &from->arrays[which]));
+    from->places[which] = cn_arena_format(from->arena, "%s: %s", from->path, array_names[which]);
+    return from->places[which] ? CLNET_OK : CLNET_ERROR_MEMORY;
+}
+
+static clnet_status read_npz(source *from, int which) {
+    cn_array *array = &from->arrays[which];
+    return cn_npz_read(from->npz, array_names[which], array->type, from->arena, array);
+}
+
+static clnet_status describe_given(source *from, int which) {
+    const clnet_array *given = from->given[which];
+    if (!given)
+        return CLNET_OK;
+    bool sound = (unsigned)given->type < CN_TYPE_COUNT && given->rank >= 0 &&
+                 given->rank <= CLNET_MAX_RANK && given->data;
+    cn_array array = {.type = given->type};
+    for (; sound && array.shape.rank < given->rank; array.shape.rank++) {
+        array.shape.dims[array.shape.rank] = given->shape[array.shape.rank];
+        sound = given->shape[array.shape.rank] >= 0;
+    }
+    if (!sound)
+        return CN_FAIL(CLNET_ERROR_INPUT,
+                       "%s needs a clnet_type, at most %d axes, no negative size, and data",
+                       array_names[which], CLNET_MAX_RANK);
+    from->arrays[which] = array;
+    from->places[which] = array_names[which];
+    return CLNET_OK;
+}
+
+static float given_number(const clnet_array *given, int64_t index) {
+    switch (given->type) {
+    case CLNET_F64: return (float)((const double *)given->data)[index];
+    case CLNET_I32: return (float)((const int32_t *)given->data)[index];
+    case CLNET_I64: return (float)((const int64_t *)given->data)[index];
+    default: return ((const uint8_t *)given->data)[index];
+    }
+}
+
+static clnet_status read_given(source *from, int which) {
+    const clnet_array *given = from->given[which];
+    cn_array *array = &from->arrays[which];
+    int64_t count = cn_shape_elements(&array->shape);
+    bool converts = given->type != array->type;
+    array->data = converts ? CN_NEW(from->arena, float, count)
+                           : cn_arena_copy(from->arena, given->data, (size_t)count,
+                                           (size_t)cn_type_size(array->type));
+    if (!array->data)
+        return CLNET_ERROR_MEMORY;
+    for (int64_t i = 0; converts && i < count; i++)
+        ((float *)array->data)[i] = given_number(given, i);
+    return CLNET_OK;
+}
+
+// ---- Checks
+
+cn_shape cn_example_shape(const cn_array *array) {
+    cn_shape shape = {.rank = array->shape.rank - 1};
+    memcpy(shape.dims, array->shape.dims + 1, (size_t)shape.rank * sizeof *shape.dims);
+    return shape;
+}
+
+static clnet_status refuse_missing(const source *from, int which) {
+    if (from->describe == describe_idx)
+        return CN_FAIL(CLNET_ERROR_INPUT, "%s: the folder has no file like %s-idx%d-ubyte[.gz]",
+                       from->path, idx_phrases[which][0], which % 2 ? 1 : 3);
+    return CN_FAIL(CLNET_ERROR_INPUT, "%s%s%s is missing", from->path ? from->path : "",
+                   from->path ? ": " : "", array_names[which]);
+}
+
+static clnet_status check_shape(const source *from, int which) {
+    const cn_array *array = &from->arrays[which];
+    const char *place = from->places[which];
+    if (!place)
+        return refuse_missing(from, which);
+    cn_phrase shape = cn_shape_phrase(&array->shape);
+    int64_t count = array->shape.dims[0];
+    if (count < 1 || count > INT32_MAX || cn_shape_elements(&array->shape) == 0)
+        return CN_FAIL(CLNET_ERROR_INPUT,
+                       "%s: the shape is %s, but must be 1 to 2^31 - 1 examples that are not empty",
+                       place, shape.text);
+    if (which % 2 && count != from->arrays[which - 1].shape.dims[0])
+        return CN_FAIL(CLNET_ERROR_INPUT,
+                       "%s: it has %" PRId64 " targets, but there are %" PRId64 " examples in %s",
+                       place, count, from->arrays[which - 1].shape.dims[0],
+                       from->places[which - 1]);
+    // One part would be scaled and the other not, which ruins the test in silence.
+    if (which == X_TEST && array->type != from->arrays[X_TRAIN].type)
+        return CN_FAIL(CLNET_ERROR_INPUT, "%s: this and %s must both be 8-bit, or neither", place,
+                       from->places[X_TRAIN]);
+    // A small compressed file can unpack to any size.
+    double bytes = (double)cn_shape_elements(&array->shape) * (double)cn_type_size(array->type);
+    double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    if (memory > 0 && bytes > memory)
+        return CN_FAIL(CLNET_ERROR_INPUT, "%s: the shape %s needs %s, but the host has only %s",
+                       place, shape.text, cn_bytes_phrase(bytes).text,
+                       cn_bytes_phrase(memory).text);
+    return CLNET_OK;
+}
+
+static clnet_status check_finite(const cn_array *array, const char *place) {
+    int64_t count = cn_shape_elements(&array->shape);
+    int64_t bad = array->type == CLNET_F32 ? cn_first_not_finite(array->data, count) : -1;
+    if (bad < 0)
+        return CLNET_OK;
+    return CN_FAIL(CLNET_ERROR_INPUT, "%s: example %" PRId64 " holds a value that is not finite",
+                   place, bad / (count / array->shape.dims[0]));
+}
+
+// ---- Loading
+
+static clnet_status fill(source *from, clnet_data *data) {
+    from->arena = &data->arena;
+    for (int which = 0; which < ARRAY_COUNT; which++) {
+        CN_TRY(from->describe(from, which));
+        if (which % 2 || from->arrays[which].type != CLNET_U8)
+            from->arrays[which].type = CLNET_F32;
+    }
+    int count = from->places[X_TEST] || from->places[Y_TEST] ? ARRAY_COUNT : X_TEST;
+    for (int which = 0; which < count; which++)
+        CN_TRY(check_shape(from, which));
+    for (int which = 0; which < count; which++) {
+        CN_TRY(from->read(from, which));
+        CN_TRY(check_finite(&from->arrays[which], from->places[which]));
+    }
+    for (int x = 0; x < count; x += 2)
+        data->parts[x / 2] =
+            (cn_examples){from->arrays[x].shape.dims[0], from->arrays[x], from->arrays[x + 1],
+                          from->places[x], from->places[x + 1]};
+    return CLNET_OK;
+}
+
+static clnet_status create(source *from, clnet_data **created) {
+    clnet_data *data = calloc(1, sizeof *data);
+    clnet_status status = data ? fill(from, data) : CN_OUT_OF_MEMORY();
+    if (status == CLNET_OK)
+        *created = data;
+    else
+        clnet_data_destroy(data);
+    return status;
+}
+
+clnet_status clnet_data_load(const char *path, clnet_data **data) {
+    if (data)
+        *data = NULL;
+    if (!path || !data)
+        return CN_FAIL(CLNET_ERROR_INPUT, "clnet_data_load needs a path and a place for the data");
+    struct stat facts;
+    if (stat(path, &facts) != 0)
+        return CN_FAIL(CLNET_ERROR_INPUT, "%s: %s; data is a folder of IDX files or an .npz", path,
+                       cn_errno_phrase(errno).text);
+    if (S_ISDIR(facts.st_mode))
+        return create(&(source){.describe = describe_idx, .read = read_idx, .path = path}, data);
+    source from = {.describe = describe_npz, .read = read_npz, .path = path};
+    clnet_status status = cn_npz_open(path, &from.npz);
+    if (status == CLNET_ERROR_INPUT)
+        return CN_FAIL(status, "%s (data is a folder of IDX files or an .npz)", clnet_last_error());
+    CN_TRY(status);
+    status = create(&from, data);
+    cn_npz_close(from.npz);
+    return status;
+}
+
+clnet_status clnet_data_create(const clnet_array *x_train, const clnet_array *y_train,
+                               const clnet_array *x_test, const clnet_array *y_test,
+                               clnet_data **data) {
+    if (!data)
+        return CN_FAIL(CLNET_ERROR_INPUT, "clnet_data_create needs a place for the data");
+    *data = NULL;
+    return create(&(source){.describe = describe_given,
+                            .read = read_given,
+                            .given = {x_train, y_train, x_test, y_test}},
+                  data);
+}
+
+void clnet_data_destroy(clnet_data *data) {
+    if (data)
+        cn_arena_free(&data->arena);
+    free(data);
+}
+
+int64_t clnet_data_count(const clnet_data *data, clnet_data_part part) {
+    return data && (unsigned)part <= CLNET_DATA_TEST ? data->parts[part].count : 0;
+}

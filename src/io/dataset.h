@@ -1,0 +1,26 @@
+// Data sets in host memory.
+#ifndef CN_IO_DATASET_H
+#define CN_IO_DATASET_H
+
+#include "io/npz.h"
+
+#include <clnet/data.h>
+
+// The first axis of each array counts examples. Every value is finite.
+typedef struct {
+    int64_t count;
+    cn_array x;          // u8 or f32
+    cn_array y;          // f32
+    const char *x_place; // where it came from, for messages
+    const char *y_place;
+} cn_examples;
+
+struct clnet_data {
+    cn_arena arena;
+    cn_examples parts[CLNET_DATA_TEST + 1];
+};
+
+// An array's shape without its first axis.
+cn_shape cn_example_shape(const cn_array *array);
+
+#endif

@@ -1,0 +1,149 @@
+// Gradient rules of the nodes that move or combine elements.
+#include "transform/arithmetic.h"
+#include "transform/gradient.h"
+
+bool cn_gradient_flows(const clnet_graph *graph, const cn_node *node, int input) {
+    static const bool is_flat[CN_SCALAR_OP_COUNT] = {
+        [CN_DETACH] = true, [CN_SIGN] = true,  [CN_FLOOR] = true,
+        [CN_CEIL] = true,   [CN_ROUND] = true, [CN_QUOTIENT] = true};
+    return cn_type_is_float(node->type) &&
+           cn_type_is_float(cn_node_at(graph, node->inputs[input])->type) &&
+           !(node->op == CN_MAP && is_flat[node->scalar]);
+}
+
+// Undoes a broadcast from `shape`.
+static clnet_value sum_to(clnet_graph *g, clnet_value x, cn_shape shape) {
+    int added = cn_shape_of(g, x).rank - shape.rank;
+    unsigned axes = 0;
+    for (int axis = 0; axis < shape.rank + added; axis++)
+        if (axis < added || shape.dims[axis - added] == 1)
+            axes |= 1U << axis;
+    return cn_reshape(g, cn_reduce(g, CLNET_REDUCE_SUM, x, axes), shape);
+}
+
+// 0, 1, ..., size - 1 along one axis of `rank`.
+static clnet_value positions_along(clnet_graph *g, int64_t size, int rank, int axis) {
+    cn_shape shape = {.rank = rank};
+    for (int i = 0; i < rank; i++)
+        shape.dims[i] = i == axis ? size : 1;
+    return cn_reshape(g, clnet_iota(g, size), shape);
+}
+
+// Undoes a slice: puts x's elements back along an axis of `size`, with zeros between them.
+static clnet_value spread(clnet_graph *g, clnet_value x, int axis, cn_view_axis map, int64_t size) {
+    const cn_node *node = cn_operand(g, x);
+    if (!node)
+        return CLNET_NO_VALUE;
+    int64_t count = node->shape.dims[axis];
+    if (count > 1 && map.stride != 1 && map.stride != -1) {
+        clnet_value offset = cn_with_number(
+            g, CN_SUB, positions_along(g, size, node->shape.rank, axis), (double)map.start);
+        clnet_value index = cn_with_number(g, CN_QUOTIENT, offset, (double)map.stride);
+        index = cn_with_number(g, CN_MIN, cn_with_number(g, CN_MAX, index, 0), (double)(count - 1));
+        clnet_value was_read =
+            cn_binary(g, CN_EQUAL, cn_with_number(g, CN_MUL, index, (double)map.stride), offset);
+        return cn_only_where(g, was_read, cn_gather_elements(g, x, index, axis));
+    }
+    if (map.stride < 0) {
+        x = clnet_slice(g, x, axis, count - 1, count, -1);
+        map.start -= count - 1;
+    }
+    if (count == size)
+        return x;
+    cn_shape before = node->shape;
+    cn_shape after = node->shape;
+    before.dims[axis] = map.start;
+    after.dims[axis] = size - map.start - count;
+    clnet_value parts[] = {cn_filled(g, node->type, before, 0), x,
+                           cn_filled(g, node->type, after, 0)};
+    return clnet_concat(g, CN_COUNT(parts), parts, axis);
+}
+
+static clnet_value view_rule(clnet_graph *g, const cn_node *node, const cn_shape *source,
+                             clnet_value gradient) {
+    cn_view_axis back[CLNET_MAX_RANK];
+    for (int axis = 0; axis < CLNET_MAX_RANK; axis++)
+        back[axis] = (cn_view_axis){0, 0, -1};
+    cn_shape read = *source;
+    unsigned repeated = ~0U;
+    for (int axis = 0; axis < source->rank; axis++) {
+        cn_view_axis map = node->view[axis];
+        bool moves = map.axis >= 0 && map.stride != 0;
+        read.dims[axis] = moves ? node->shape.dims[map.axis] : 1;
+        if (moves) {
+            back[map.axis] = (cn_view_axis){0, 1, axis};
+            repeated &= ~(1U << map.axis);
+        }
+    }
+    clnet_value share = cn_view(g, cn_reduce(g, CLNET_REDUCE_SUM, gradient, repeated), read, back);
+    for (int axis = 0; axis < source->rank; axis++)
+        share = spread(g, share, axis, node->view[axis], source->dims[axis]);
+    return share;
+}
+
+static clnet_value concat_rule(clnet_graph *g, const cn_node *node, int input,
+                               clnet_value gradient) {
+    int64_t start = 0;
+    for (int i = 0; i < input; i++)
+        start += cn_node_at(g, node->inputs[i])->shape.dims[node->axis];
+    int64_t count = cn_node_at(g, node->inputs[input])->shape.dims[node->axis];
+    return clnet_slice(g, gradient, node->axis, start, count, 1);
+}
+
+// For each factor, the product of the others, without dividing by zero.
+static clnet_value product_of_others(clnet_graph *g, clnet_value x, unsigned axes) {
+    clnet_value is_zero = cn_with_number(g, CN_EQUAL, x, 0);
+    clnet_value nonzero = cn_select(g, is_zero, clnet_scalar(g, 1), x);
+    clnet_value others_nonzero =
+        cn_binary(g, CN_EQUAL, cn_reduce(g, CLNET_REDUCE_SUM, is_zero, axes), is_zero);
+    return cn_only_where(g, others_nonzero,
+                         cn_divide(g, cn_reduce(g, CLNET_REDUCE_PRODUCT, nonzero, axes), nonzero));
+}
+
+static clnet_value reduce_rule(clnet_graph *g, clnet_value value, clnet_value gradient) {
+    const cn_node *node = cn_node_at(g, value);
+    clnet_value x = node->inputs[0];
+    if (node->reduce.kind == CLNET_REDUCE_SUM)
+        return cn_broadcast(g, gradient, cn_node_at(g, x)->shape);
+    if (node->reduce.kind == CLNET_REDUCE_PRODUCT)
+        return cn_multiply(g, gradient, product_of_others(g, x, node->reduce.axes));
+    clnet_value won = cn_binary(g, CN_EQUAL, x, value);
+    clnet_value winners = cn_reduce(g, CLNET_REDUCE_SUM, won, node->reduce.axes);
+    return cn_only_where(g, won, cn_divide(g, gradient, winners));
+}
+
+// With no scatter node, each position of the source sums the results that chose it.
+static clnet_value gather_rule(clnet_graph *g, const cn_node *node, const cn_shape *source,
+                               clnet_value gradient) {
+    int axis = node->axis;
+    clnet_value indices = cn_unsqueeze(g, node->inputs[1], axis);
+    clnet_value chose = cn_binary(g, CN_EQUAL, indices,
+                                  positions_along(g, source->dims[axis], source->rank + 1, axis));
+    clnet_value shares = cn_only_where(g, chose, cn_unsqueeze(g, gradient, axis));
+    cn_shape summed = node->shape;
+    summed.dims[axis] = source->dims[axis];
+    return sum_to(g, cn_reshape(g, cn_reduce(g, CLNET_REDUCE_SUM, shares, 2U << axis), summed),
+                  *source);
+}
+
+clnet_value cn_gradient_rule(clnet_graph *graph, clnet_value value, int input,
+                             clnet_value gradient) {
+    const cn_node *node = cn_node_at(graph, value);
+    const cn_shape *source = &cn_node_at(graph, node->inputs[input])->shape;
+    switch (node->op) {
+    case CN_VIEW: return view_rule(graph, node, source, gradient);
+    case CN_RESHAPE: return cn_reshape(graph, gradient, *source);
+    case CN_CONCAT: return concat_rule(graph, node, input, gradient);
+    case CN_MAP: return sum_to(graph, cn_gradient_map_rule(graph, value, input, gradient), *source);
+    case CN_REDUCE: return reduce_rule(graph, value, gradient);
+    case CN_MATMUL:
+        return input == 0
+                   ? clnet_matmul(graph, gradient, cn_swap_last_axes(graph, node->inputs[1]))
+                   : clnet_matmul(graph, cn_swap_last_axes(graph, node->inputs[0]), gradient);
+    case CN_GATHER: return gather_rule(graph, node, source, gradient);
+    default:
+        cn_graph_keep(
+            graph, CN_FAIL(CLNET_ERROR_INTERNAL, "%s has no gradient rule", cn_node_op_name(node)));
+        return CLNET_NO_VALUE;
+    }
+}
