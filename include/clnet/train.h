@@ -17,9 +17,9 @@ typedef struct clnet_epoch {
     int64_t number;             // from 1
     int64_t epochs;             // how many the run is to have
     double loss;                // the mean over the training examples, as each was met
-    double accuracy;            // likewise, from 0 to 1; NaN unless the targets are class numbers
+    double accuracy;            // likewise, from 0 to 1; NaN when fitting numbers, not classes
     double test_loss;           // after the epoch; NaN without a test part
-    double test_accuracy;       // NaN without a test part, or unless the targets are class numbers
+    double test_accuracy;       // likewise, and NaN when fitting numbers
     double examples_per_second; // of training alone
 } clnet_epoch;
 

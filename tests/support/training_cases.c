@@ -1,0 +1,120 @@
+#include "support/training_cases.h"
+
+#include "base/numbers.h"
+
+enum { INPUTS = 7, HIDDEN = 33, CLASSES = 3, COUNT = PINNED_TRAIN + PINNED_TEST };
+
+const pinned_case pinned_cases[PINNED_CASES] = {
+    {CLNET_RELU,
+     {.learning_rate = 0.01},
+     {1.0742071, 0.943488066, 0.858984807, 0.789282679, 0.73137046, 0.681910629, 0.641550453,
+      0.602232923, 0.561940159, 0.521874483},
+     21,
+     0.760747233,
+     179},
+    {CLNET_TANH,
+     {.optimizer = CLNET_OPTIMIZER_SGD, .learning_rate = 0.1, .momentum = 0.9},
+     {1.04097976, 0.847323088, 0.767798148, 0.61671434, 0.445296173, 0.336815461, 0.280851982,
+      0.214514398, 0.161689222, 0.132023152},
+     23,
+     0.569709422,
+     203},
+    {CLNET_SIGMOID,
+     {.optimizer = CLNET_OPTIMIZER_RMSPROP, .loss = CLNET_LOSS_SQUARED_ERROR},
+     {1.35252783, 0.272201511, 0.230492303, 0.21653646, 0.205080433, 0.195345939, 0.186961991,
+      0.179663253, 0.173257439, 0.167599156},
+     14,
+     0.183944974,
+     131},
+    {CLNET_GELU,
+     {.optimizer = CLNET_OPTIMIZER_SGD, .loss = CLNET_LOSS_SQUARED_ERROR},
+     {0.795225637, 0.774371436, 0.754350834, 0.735125123, 0.716657754, 0.698914199, 0.681861807,
+      0.665469691, 0.649708607, 0.63455085},
+     9,
+     0.706481073,
+     57},
+    {CLNET_SOFTPLUS,
+     {.optimizer = CLNET_OPTIMIZER_RMSPROP, .momentum = 0.5},
+     {2.52516626, 0.908387024, 0.989124897, 0.754207393, 0.674899728, 0.61323212, 0.549100942,
+      0.495878375, 0.446886957, 0.404323586},
+     21,
+     0.6488129,
+     202},
+    {CLNET_TANH,
+     {.loss = CLNET_LOSS_SQUARED_ERROR},
+     {0.472494913, 0.405209478, 0.350480772, 0.306396131, 0.272050339, 0.246273714, 0.227667561,
+      0.214730198, 0.205994935, 0.2001456},
+     14,
+     0.248240239,
+     112},
+};
+
+static void write_weights(clnet_model *model, uint64_t *seed) {
+    const size_t counts[] = {(size_t)INPUTS * HIDDEN, HIDDEN, (size_t)HIDDEN * CLASSES, CLASSES};
+    float values[INPUTS * HIDDEN];
+    for (int i = 0; i < CN_COUNT(counts); i++) {
+        for (size_t j = 0; j < counts[i]; j++)
+            values[j] = (float)(next_uniform(seed) - 0.5);
+        assert_ok(
+            clnet_model_write(model, clnet_model_parameter_name(model, i), values, counts[i]));
+    }
+}
+
+// The class is the largest of the first few inputs.
+static clnet_data *make_data(uint64_t *seed) {
+    uint8_t x[COUNT][INPUTS];
+    int64_t y[COUNT] = {0};
+    for (int i = 0; i < COUNT; i++) {
+        for (int j = 0; j < INPUTS; j++) {
+            x[i][j] = (uint8_t)(next_uniform(seed) * 256);
+            y[i] = j < CLASSES && x[i][j] > x[i][y[i]] ? j : y[i];
+        }
+    }
+    clnet_data *data = NULL;
+    assert_ok(
+        clnet_data_create(&(clnet_array){CLNET_U8, 2, {PINNED_TRAIN, INPUTS}, x},
+                          &(clnet_array){CLNET_I64, 1, {PINNED_TRAIN}, y},
+                          &(clnet_array){CLNET_U8, 2, {PINNED_TEST, INPUTS}, x + PINNED_TRAIN},
+                          &(clnet_array){CLNET_I64, 1, {PINNED_TEST}, y + PINNED_TRAIN}, &data));
+    return data;
+}
+
+clnet_model *two_layer_model(int64_t inputs, int64_t hidden, clnet_activation activation,
+                             int64_t outputs) {
+    clnet_model *model = clnet_model_create();
+    clnet_model_set_input(model, 1, &inputs);
+    clnet_model_add_dense(model, NULL, hidden);
+    clnet_model_add_activation(model, activation);
+    clnet_model_add_dense(model, NULL, outputs);
+    assert_ok(clnet_model_status(model));
+    return model;
+}
+
+training_task pinned_task(const pinned_case *pinned) {
+    training_task task = {two_layer_model(INPUTS, HIDDEN, pinned->activation, CLASSES), NULL,
+                          pinned->options};
+    uint64_t seed = 1;
+    write_weights(task.model, &seed);
+    task.data = make_data(&seed);
+    task.options.size = sizeof task.options;
+    task.options.epochs = PINNED_EPOCHS;
+    task.options.batch = PINNED_BATCH;
+    task.options.no_shuffle = true;
+    return task;
+}
+
+void training_task_free(training_task *task) {
+    clnet_model_destroy(task->model);
+    clnet_data_destroy(task->data);
+}
+
+void check_pinned_epoch(const pinned_case *pinned, const clnet_epoch *epoch, double tolerance) {
+    assert_in_range(epoch->number, 1, PINNED_EPOCHS);
+    double wanted = pinned->losses[epoch->number - 1];
+    assert_close(epoch->loss, wanted, tolerance * wanted);
+    if (epoch->number < PINNED_EPOCHS)
+        return;
+    assert_close(epoch->accuracy * PINNED_TRAIN, pinned->correct, 1e-9);
+    assert_close(epoch->test_loss, pinned->test_loss, tolerance * pinned->test_loss);
+    assert_close(epoch->test_accuracy * PINNED_TEST, pinned->test_correct, 1e-9);
+}
