@@ -5,8 +5,8 @@
 // error, which every call that uses the network returns. One thread uses a network at a time.
 //
 // The end of a connection or the target of a probe is text, such as "pre", "pre[0:2]",
-// "pre.neurons", "learned.pes" or "learned.weights". A function is one or more expressions, parted
-// by semicolons, whose values are joined into one vector.
+// "pre.neurons", "learned.pes" or "learned.weights". A function is an expression, such as
+// "[x[0] * x[1], 1]"; see docs/equations.md.
 #ifndef CLNET_NETWORK_H
 #define CLNET_NETWORK_H
 
@@ -192,8 +192,8 @@ typedef struct clnet_connection {
 // Puts a rule on a connection. Its input and state go by the name "CONNECTION.RULE".
 typedef struct clnet_learning {
     size_t size;
-    const char *connection;
-    const char *rule; // "pes", "bcm", "oja", "voja", "mpes", or a rule type of the network's
+    const char *connection; // default: the one added last
+    const char *rule;       // "pes", "bcm", "oja", "voja", "mpes", or a rule type of the network's
     int parameter_count;
     const clnet_parameter *parameters; // of the rule type
     clnet_synapse pre_synapse;

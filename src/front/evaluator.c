@@ -1,0 +1,187 @@
+#include "front/evaluator.h"
+
+#include "front/network.h"
+#include "graph/build.h"
+
+#include <math.h>
+#include <string.h>
+
+clnet_status cn_evaluator_prepare(cn_evaluator *evaluator, clnet_graph *graph) {
+    CN_TRY(clnet_graph_status(graph));
+    bool *needed = CN_NEW(&graph->arena, bool, graph->nodes.count);
+    *evaluator = (cn_evaluator){graph, CN_NEW(&graph->arena, double *, graph->nodes.count), 0};
+    if (!needed || !evaluator->values)
+        return CLNET_ERROR_MEMORY;
+    cn_routine_mark(graph, &graph->routines.items[CN_STEP_ROUTINE], needed);
+    for (clnet_value value = 1; value < graph->nodes.count; value++) {
+        const cn_node *node = cn_node_at(graph, value);
+        if (!needed[value] && node->op != CN_INPUT)
+            continue;
+        evaluator->values[value] = CN_NEW(&graph->arena, double, cn_shape_elements(&node->shape));
+        if (!evaluator->values[value])
+            return CLNET_ERROR_MEMORY;
+    }
+    return CLNET_OK;
+}
+
+typedef struct {
+    int64_t along[CLNET_MAX_RANK];
+} position;
+
+static position position_of(const cn_shape *shape, int64_t element) {
+    position at = {{0}};
+    for (int axis = shape->rank - 1; axis >= 0; axis--) {
+        at.along[axis] = element % shape->dims[axis];
+        element /= shape->dims[axis];
+    }
+    return at;
+}
+
+// The element of `shape` that broadcasts to a position in an array of `rank` axes.
+static int64_t element_at(const cn_shape *shape, const position *at, int rank) {
+    int64_t element = 0;
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (shape->dims[axis] > 1)
+            element = element * shape->dims[axis] + at->along[rank - shape->rank + axis];
+    return element;
+}
+
+typedef struct {
+    const double *values;
+    const cn_shape *shape;
+    int64_t count;
+} operand;
+
+static operand operand_of(const cn_evaluator *evaluator, const cn_node *node, int index) {
+    const cn_shape *shape = &cn_node_at(evaluator->graph, node->inputs[index])->shape;
+    return (operand){evaluator->values[node->inputs[index]], shape, cn_shape_elements(shape)};
+}
+
+static double broadcast_element(const operand *from, const cn_shape *shape, int64_t element) {
+    position at = position_of(shape, element);
+    return from->values[element_at(from->shape, &at, shape->rank)];
+}
+
+static double cast(clnet_type type, double value) {
+    if (type == CLNET_BOOL)
+        return value != 0;
+    return cn_type_is_float(type) ? value : trunc(value);
+}
+
+static void run_map(const cn_evaluator *evaluator, const cn_node *node, double *out,
+                    int64_t count) {
+    operand operands[3] = {{0}};
+    for (int k = 0; k < node->input_count; k++)
+        operands[k] = operand_of(evaluator, node, k);
+    for (int64_t i = 0; i < count; i++) {
+        double in[3] = {0};
+        for (int k = 0; k < node->input_count; k++) {
+            const operand *from = &operands[k];
+            if (from->count == count || from->count == 1)
+                in[k] = from->values[from->count == 1 ? 0 : i];
+            else
+                in[k] = broadcast_element(from, &node->shape, i);
+        }
+        out[i] = node->scalar == CN_CAST ? cast(node->type, in[0])
+                                         : cn_scalar_fold(node->scalar, in[0], in[1], in[2]);
+    }
+}
+
+static void run_view(const cn_node *node, operand from, double *out, int64_t count) {
+    for (int64_t i = 0; i < count; i++) {
+        position at = position_of(&node->shape, i);
+        position source = {{0}};
+        for (int axis = 0; axis < from.shape->rank; axis++) {
+            const cn_view_axis *map = &node->view[axis];
+            source.along[axis] =
+                map->start + (map->axis < 0 ? 0 : map->stride * at.along[map->axis]);
+        }
+        out[i] = from.values[element_at(from.shape, &source, from.shape->rank)];
+    }
+}
+
+static void run_concat(const cn_evaluator *evaluator, const cn_node *node, double *out) {
+    int64_t start = 0;
+    for (int k = 0; k < node->input_count; k++) {
+        operand part = operand_of(evaluator, node, k);
+        for (int64_t i = 0; i < part.count; i++) {
+            position at = position_of(part.shape, i);
+            at.along[node->axis] += start;
+            out[element_at(&node->shape, &at, node->shape.rank)] = part.values[i];
+        }
+        start += part.shape->dims[node->axis];
+    }
+}
+
+static void run_reduce(const cn_node *node, operand from, double *out, int64_t count) {
+    static const cn_scalar_op combine[] = {[CLNET_REDUCE_SUM] = CN_ADD,
+                                           [CLNET_REDUCE_PRODUCT] = CN_MUL,
+                                           [CLNET_REDUCE_MAX] = CN_MAX,
+                                           [CLNET_REDUCE_MIN] = CN_MIN};
+    for (int64_t i = 0; i < count; i++)
+        out[i] = cn_reduction_identity(node->reduce.kind);
+    for (int64_t i = 0; i < from.count; i++) {
+        position at = position_of(from.shape, i);
+        double *total = &out[element_at(&node->shape, &at, node->shape.rank)];
+        *total = cn_scalar_fold(combine[node->reduce.kind], *total, from.values[i], 0);
+    }
+}
+
+static clnet_status run_gather(const cn_evaluator *evaluator, const cn_node *node, double *out,
+                               int64_t count) {
+    operand from = operand_of(evaluator, node, 0);
+    operand indices = operand_of(evaluator, node, 1);
+    for (int64_t i = 0; i < count; i++) {
+        double index = broadcast_element(&indices, &node->shape, i);
+        if (!(index >= 0 && index < (double)from.shape->dims[node->axis]))
+            return CN_FAIL(CLNET_ERROR_INPUT, "the index %g is outside %s", index,
+                           cn_shape_phrase(from.shape).text);
+        position at = position_of(&node->shape, i);
+        at.along[node->axis] = (int64_t)index;
+        out[i] = from.values[element_at(from.shape, &at, node->shape.rank)];
+    }
+    return CLNET_OK;
+}
+
+static double source_element(const cn_evaluator *evaluator, const cn_node *node, int64_t element) {
+    if (node->op != CN_RANDOM)
+        return node->op == CN_LITERAL ? node->literal.value : (double)element;
+    if (node->random.once)
+        return node->random.distribution == CLNET_UNIFORM ? 0.5 : 0;
+    cn_draw_key key = {(uint64_t)evaluator->runs, (uint64_t)node->random.stream};
+    return cn_draw(key, node->random.distribution, element);
+}
+
+static clnet_status run_node(const cn_evaluator *evaluator, const cn_node *node, double *out) {
+    int64_t count = cn_shape_elements(&node->shape);
+    switch (node->op) {
+    case CN_INPUT: break;
+    case CN_LITERAL:
+    case CN_IOTA:
+    case CN_RANDOM:
+        for (int64_t i = 0; i < count; i++)
+            out[i] = source_element(evaluator, node, i);
+        break;
+    case CN_RESHAPE:
+        memcpy(out, operand_of(evaluator, node, 0).values, (size_t)count * sizeof *out);
+        break;
+    case CN_VIEW: run_view(node, operand_of(evaluator, node, 0), out, count); break;
+    case CN_CONCAT: run_concat(evaluator, node, out); break;
+    case CN_MAP: run_map(evaluator, node, out, count); break;
+    case CN_REDUCE: run_reduce(node, operand_of(evaluator, node, 0), out, count); break;
+    case CN_GATHER: return run_gather(evaluator, node, out, count);
+    default:
+        return CN_FAIL(CLNET_ERROR_INTERNAL, "a %s cannot be worked out while building",
+                       cn_node_op_name(node));
+    }
+    return CLNET_OK;
+}
+
+clnet_status cn_evaluator_run(cn_evaluator *evaluator) {
+    for (clnet_value value = 1; value < evaluator->graph->nodes.count; value++)
+        if (evaluator->values[value])
+            CN_TRY(
+                run_node(evaluator, cn_node_at(evaluator->graph, value), evaluator->values[value]));
+    evaluator->runs++;
+    return CLNET_OK;
+}

@@ -1,0 +1,42 @@
+// A neuron type with its parameters: its step on the device, and its rate curve on the host.
+#ifndef CN_FRONT_NETWORK_NEURONS_H
+#define CN_FRONT_NETWORK_NEURONS_H
+
+#include "front/evaluator.h"
+#include "front/network_equations.h"
+
+typedef struct {
+    const clnet_neuron_type *type;
+    cn_settings settings;
+} cn_neuron;
+
+clnet_status cn_neuron_find(const clnet_network *network, const clnet_population *population,
+                            cn_neuron *neuron);
+
+// Builds one step of neurons that get the current J, with their state named after `owner`. The
+// scope starts empty. `output` is scaled by the amplitude.
+clnet_status cn_neuron_build_step(const cn_neuron *neuron, cn_scope *scope, const char *owner,
+                                  clnet_value current, clnet_value time, clnet_value *output);
+
+// The steady firing rate as a function of the current. Starts as {0}.
+typedef struct {
+    clnet_graph *graph;
+    cn_evaluator evaluator;
+    clnet_value current;
+    clnet_value rate;
+    double *measured; // rates on a grid of currents, for a type that has no formula
+    double amplitude;
+    double threshold; // NaN until it is given or found
+} cn_rate_curve;
+
+// With `quick`, checks the equations but measures nothing, and the curve cannot be used.
+clnet_status cn_rate_curve_open(cn_rate_curve *curve, const cn_neuron *neuron, bool quick);
+void cn_rate_curve_close(cn_rate_curve *curve);
+
+// Replaces each current with its rate, before the amplitude.
+clnet_status cn_rate_curve_apply(cn_rate_curve *curve, int64_t count, double *values);
+
+// Replaces each rate with the current that gives it, and sets the curve's threshold.
+clnet_status cn_rate_curve_invert(cn_rate_curve *curve, int64_t count, double *values);
+
+#endif
