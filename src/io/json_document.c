@@ -1,0 +1,328 @@
+#include "io/json_document.h"
+
+#include "front/model.h"
+#include "io/file.h"
+
+#include <clnet/network.h>
+#include <errno.h>
+#include <iconv.h>
+#include <math.h>
+#include <string.h>
+
+enum { VERSION = 1, LARGEST_FILE = 1 << 28 };
+
+// ---- Bytes to JSON
+
+typedef struct {
+    char *bytes;
+    size_t length;
+} contents;
+
+// Reads until the end, since a pipe has no size.
+static clnet_status read_stream(cn_document *document, FILE *stream, contents *read) {
+    for (size_t room = 1 << 14; room <= LARGEST_FILE; room *= 4) {
+        char *larger = CN_NEW(&document->arena, char, room);
+        if (!larger)
+            return CLNET_ERROR_MEMORY;
+        if (read->length > 0)
+            memcpy(larger, read->bytes, read->length);
+        read->bytes = larger;
+        read->length += fread(larger + read->length, 1, room - read->length, stream);
+        if (ferror(stream))
+            return CN_FAIL(CLNET_ERROR_INPUT, "cannot read it: %s", cn_errno_phrase(errno).text);
+        if (read->length < room)
+            return CLNET_OK;
+    }
+    return CN_FAIL(CLNET_ERROR_INPUT, "it is %s or more; keep large arrays in an .npz",
+                   cn_bytes_phrase(LARGEST_FILE).text);
+}
+
+static clnet_status read_file(cn_document *document, contents *read) {
+    FILE *stream = fopen(document->path, "rbe");
+    if (!stream)
+        return CN_FAIL(CLNET_ERROR_INPUT, "cannot open it: %s", cn_errno_phrase(errno).text);
+    clnet_status status = read_stream(document, stream, read);
+    (void)fclose(stream);
+    return status;
+}
+
+static bool starts_with(const contents *text, const char *mark) {
+    return text->length >= strlen(mark) && memcmp(text->bytes, mark, strlen(mark)) == 0;
+}
+
+// Windows tools write UTF-16, and start UTF-8 with a byte order mark.
+static clnet_status make_plain_utf8(cn_document *document, contents *text) {
+    if (starts_with(text, "\xEF\xBB\xBF"))
+        *text = (contents){text->bytes + 3, text->length - 3};
+    if (!starts_with(text, "\xFF\xFE") && !starts_with(text, "\xFE\xFF"))
+        return CLNET_OK;
+    size_t room = 2 * text->length;
+    char *start = CN_NEW(&document->arena, char, room);
+    if (!start)
+        return CLNET_ERROR_MEMORY;
+    char *end = start;
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    bool opened = (intptr_t)converter != -1;
+    bool converted = opened && iconv(converter, &text->bytes, &text->length, &end, &room) == 0;
+    if (opened)
+        (void)iconv_close(converter);
+    *text = (contents){start, (size_t)(end - start)};
+    return converted ? CLNET_OK
+                     : CN_FAIL(CLNET_ERROR_INPUT, "its UTF-16 cannot be read; save it as UTF-8");
+}
+
+static const char *syntax_hint(const json_error_t *error) {
+    if (json_error_code(error) == json_error_invalid_utf8)
+        return "; save it as UTF-8";
+    if (strstr(error->text, "near '/'") || strstr(error->text, "near '#'"))
+        return "; JSON has no comments, but any object here may have a \"comment\" key";
+    if (strstr(error->text, "unexpected token near ']'") ||
+        strstr(error->text, "string or '}' expected near '}'"))
+        return "; JSON allows no comma after the last item";
+    return "";
+}
+
+clnet_status cn_document_parse(cn_document *document) {
+    contents text = {0};
+    if (document->path)
+        CN_TRY(read_file(document, &text));
+    else if (document->text)
+        text =
+            (contents){cn_arena_string(&document->arena, document->text), strlen(document->text)};
+    else
+        return CN_FAIL(CLNET_ERROR_INPUT, "the path or text to read is NULL");
+    CN_TRY(text.bytes ? make_plain_utf8(document, &text) : CLNET_ERROR_MEMORY);
+    if (text.length == 0)
+        return CN_FAIL(CLNET_ERROR_INPUT, "it is empty");
+    json_error_t error;
+    document->root = json_loadb(text.bytes, text.length,
+                                JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, &error);
+    if (!document->root && json_error_code(&error) == json_error_out_of_memory)
+        return CN_OUT_OF_MEMORY();
+    if (!document->root)
+        return CN_FAIL(CLNET_ERROR_INPUT, "line %d, column %d: not valid JSON: %s%s", error.line,
+                       error.column, error.text, syntax_hint(&error));
+    return json_is_object(document->root) ? CLNET_OK
+                                          : cn_json_unexpected(document->root, "an object");
+}
+
+clnet_status cn_document_close(cn_document *document, clnet_status status) {
+    json_decref(document->root);
+    cn_arena_free(&document->arena);
+    return document->path ? cn_error_at(status, "%s", document->path) : status;
+}
+
+// A misspelling of "layers" counts too, so that the reader that can correct it gets the file.
+bool cn_document_has_layers(const cn_document *document) {
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(document->root, key, value) {
+        cn_suggestion suggestion = {.given = key};
+        cn_suggestion_consider(&suggestion, "layers");
+        if (suggestion.best)
+            return true;
+    }
+    return false;
+}
+
+clnet_status clnet_file_identify(const char *path, clnet_file_kind *kind) {
+    if (!kind)
+        return CN_FAIL(CLNET_ERROR_INPUT, "clnet_file_identify needs a place for the kind");
+    cn_document document = {.path = path};
+    clnet_status status = cn_document_parse(&document);
+    if (status == CLNET_OK)
+        *kind = cn_document_has_layers(&document) ? CLNET_FILE_MODEL : CLNET_FILE_NETWORK;
+    return cn_document_close(&document, status);
+}
+
+// ---- Version and parameters
+
+static clnet_status check_version(cn_document *document) {
+    json_t *json = json_object_get(document->root, "version");
+    double version = 0;
+    if (!json)
+        return CN_FAIL(CLNET_ERROR_INPUT, "it needs \"version\": %d", VERSION);
+    CN_TRY(cn_error_at(cn_json_number(document, json, &version), "version"));
+    if (version != VERSION)
+        return CN_FAIL(CLNET_ERROR_INPUT, "it has version %g, but libclnet %s reads version %d",
+                       version, clnet_version(), VERSION);
+    return CLNET_OK;
+}
+
+static clnet_status evaluate(const cn_document *document, const char *text, double *value) {
+    clnet_status status =
+        cn_constant_expression(text, document->parameters.count, document->parameters.items, value);
+    if (status == CLNET_OK && !isfinite(*value))
+        status = CN_FAIL(CLNET_ERROR_INPUT, "it is %g, but must be finite", *value);
+    return cn_error_at(status, "\"%.80s\"", text);
+}
+
+static bool sets(const char *override, const char *name) {
+    return strncmp(override, name, strlen(name)) == 0 && override[strlen(name)] == '=';
+}
+
+static clnet_status check_override(json_t *parameters, const char *override) {
+    if (!override || !strchr(override, '='))
+        return CN_FAIL(CLNET_ERROR_INPUT, "cannot set \"%s\": write NAME=VALUE",
+                       override ? override : "");
+    cn_phrase name = cn_phrase_of("%.*s", (int)strcspn(override, "="), override);
+    cn_suggestion suggestion = {.given = name.text};
+    cn_phrase known = {""};
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(parameters, key, value) {
+        if (strcmp(key, "comment") == 0)
+            continue;
+        if (sets(override, key))
+            return CLNET_OK;
+        cn_suggestion_consider(&suggestion, key);
+        known = cn_phrase_of("%s%s%s", known.text, *known.text ? ", " : "", key);
+    }
+    return CN_FAIL(CLNET_ERROR_INPUT, "no parameter \"%s\" to set%s; it has %s", name.text,
+                   cn_suggestion_phrase(&suggestion).text, *known.text ? known.text : "none");
+}
+
+// A parameter may use those before it, so an override carries over to what is derived from it.
+static clnet_status add_parameter(cn_document *document, const char *name, json_t *json,
+                                  int override_count, const char *const *overrides) {
+    cn_named_number parameter = {name, 0};
+    CN_TRY(cn_json_number(document, json, &parameter.value));
+    for (int i = 0; i < override_count; i++)
+        if (sets(overrides[i], name))
+            CN_TRY(
+                cn_error_at(evaluate(document, overrides[i] + strlen(name) + 1, &parameter.value),
+                            "cannot set it"));
+    // This refuses a name that equations could not spell.
+    CN_TRY(cn_constant_expression("0", 1, &parameter, &(double){0}));
+    return CN_PUSH(&document->arena, document->parameters, parameter);
+}
+
+clnet_status cn_document_open(cn_document *document, int override_count,
+                              const char *const *overrides) {
+    if (override_count < 0 || (override_count > 0 && !overrides))
+        return CN_FAIL(CLNET_ERROR_INPUT, "there is no array of %d overrides", override_count);
+    CN_TRY(cn_document_parse(document));
+    CN_TRY(check_version(document));
+    json_t *parameters = json_object_get(document->root, "parameters");
+    if (parameters && !json_is_object(parameters))
+        return cn_error_at(cn_json_unexpected(parameters, "an object"), "parameters");
+    for (int i = 0; i < override_count; i++)
+        CN_TRY(check_override(parameters, overrides[i]));
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(parameters, key, value) {
+        if (strcmp(key, "comment") != 0)
+            CN_TRY(cn_error_at(add_parameter(document, key, value, override_count, overrides),
+                               "parameters: %s", key));
+    }
+    return CLNET_OK;
+}
+
+// ---- Values
+
+clnet_status cn_json_unexpected(const json_t *json, const char *wanted) {
+    static const char *const kinds[] = {
+        [JSON_OBJECT] = "an object", [JSON_ARRAY] = "a list",  [JSON_STRING] = "text",
+        [JSON_INTEGER] = "a number", [JSON_REAL] = "a number", [JSON_TRUE] = "true",
+        [JSON_FALSE] = "false",      [JSON_NULL] = "null"};
+    return CN_FAIL(CLNET_ERROR_INPUT, "expected %s, but found %s", wanted,
+                   kinds[json_typeof(json)]);
+}
+
+static clnet_status check_key(const char *key, int count, const cn_json_field *fields) {
+    cn_suggestion suggestion = {.given = key};
+    cn_phrase known = {""};
+    for (int i = 0; i <= count; i++) {
+        const char *field = i < count ? fields[i].key : "comment";
+        if (strcmp(key, field) == 0)
+            return CLNET_OK;
+        cn_suggestion_consider(&suggestion, field);
+        known = cn_phrase_of("%s%s%s", known.text, i ? ", " : "; the keys here are ", field);
+    }
+    return CN_FAIL(CLNET_ERROR_INPUT, "unknown key \"%s\"%s", key,
+                   suggestion.best ? cn_suggestion_phrase(&suggestion).text : known.text);
+}
+
+clnet_status cn_json_fields(cn_document *document, json_t *json, int count,
+                            const cn_json_field *fields) {
+    if (!json_is_object(json))
+        return cn_json_unexpected(json, "an object");
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(json, key, value) {
+        CN_TRY(check_key(key, count, fields));
+    }
+    for (const cn_json_field *field = fields; field < fields + count; field++) {
+        value = json_object_get(json, field->key);
+        if (!value && field->required)
+            return CN_FAIL(CLNET_ERROR_INPUT, "it needs \"%s\"", field->key);
+        if (value && field->read)
+            CN_TRY(cn_error_at(field->read(document, value, field->place), "%s", field->key));
+    }
+    return CLNET_OK;
+}
+
+clnet_status cn_json_each(cn_document *document, const char *key,
+                          clnet_status (*read)(cn_document *, json_t *)) {
+    json_t *list = json_object_get(document->root, key);
+    if (list && !json_is_array(list))
+        return cn_error_at(cn_json_unexpected(list, "a list"), "%s", key);
+    for (size_t i = 0; i < json_array_size(list); i++)
+        CN_TRY(cn_error_at(read(document, json_array_get(list, i)), "%s[%zu]", key, i));
+    return CLNET_OK;
+}
+
+clnet_status cn_json_choice(json_t *json, const char *what, const char *const *names, int count,
+                            int *choice) {
+    if (!json_is_string(json))
+        return cn_json_unexpected(json, "text");
+    return cn_find_choice(what, json_string_value(json), names, count, choice);
+}
+
+clnet_status cn_json_number(cn_document *document, json_t *json, void *place) {
+    if (json_is_string(json))
+        return evaluate(document, json_string_value(json), place);
+    *(double *)place = json_number_value(json);
+    return json_is_number(json) ? CLNET_OK : cn_json_unexpected(json, "a number");
+}
+
+clnet_status cn_json_positive(cn_document *document, json_t *json, void *place) {
+    CN_TRY(cn_json_number(document, json, place));
+    double value = *(double *)place;
+    return value > 0 ? CLNET_OK : CN_FAIL(CLNET_ERROR_INPUT, "it must be positive, not %g", value);
+}
+
+clnet_status cn_json_count(cn_document *document, json_t *json, void *place) {
+    double value = 0;
+    CN_TRY(cn_json_number(document, json, &value));
+    // An expression such as 0.07 * 100 misses its whole number by a rounding.
+    if (value < 0.5 || value > 0x1p40 || fabs(value - round(value)) > 1e-14 * value)
+        return CN_FAIL(CLNET_ERROR_INPUT, "it must be a whole number from 1 to 2^40, not %.15g",
+                       value);
+    *(int64_t *)place = llround(value);
+    return CLNET_OK;
+}
+
+clnet_status cn_json_flag(cn_document *document, json_t *json, void *place) {
+    (void)document;
+    *(bool *)place = json_is_true(json);
+    return json_is_boolean(json) ? CLNET_OK : cn_json_unexpected(json, "true or false");
+}
+
+clnet_status cn_json_text(cn_document *document, json_t *json, void *place) {
+    (void)document;
+    *(const char **)place = json_string_value(json);
+    return json_is_string(json) ? CLNET_OK : cn_json_unexpected(json, "text");
+}
+
+clnet_status cn_json_path(cn_document *document, json_t *json, void *place) {
+    const char *name = json_string_value(json);
+    if (!name)
+        return cn_json_unexpected(json, "a file's path");
+    const char *slash = document->path && *name != '/' ? strrchr(document->path, '/') : NULL;
+    const char *path = slash ? cn_arena_format(&document->arena, "%.*s/%s",
+                                               (int)(slash - document->path), document->path, name)
+                             : name;
+    *(const char **)place = path;
+    return path ? CLNET_OK : CLNET_ERROR_MEMORY;
+}
