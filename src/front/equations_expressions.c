@@ -1,8 +1,6 @@
 // The grammar of expressions, by precedence climbing. cn_parser_descend bounds the recursion.
 #include "front/equations_parser.h"
 
-// NOLINTBEGIN(misc-no-recursion)
-
 typedef enum { ANY, OR, AND, NOT, COMPARISON, SUM, PRODUCT, SIGN, POWER } binding_power;
 
 typedef struct {
@@ -152,5 +150,3 @@ clnet_value cn_parse_expression(cn_parser *parser) {
                             cn_select(parser->graph, condition_first ? first : second,
                                       condition_first ? second : first, otherwise));
 }
-
-// NOLINTEND(misc-no-recursion)

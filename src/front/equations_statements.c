@@ -1,9 +1,8 @@
 // The grammar of statements. Both branches of an `if` are built, and select merges what they set.
+// cn_parser_descend bounds the recursion.
 #include "front/equations_parser.h"
 
 #include <stdlib.h>
-
-// NOLINTBEGIN(misc-no-recursion): cn_parser_descend bounds it
 
 static const struct {
     const char *symbol;
@@ -144,5 +143,3 @@ void cn_parse_statements(cn_parser *parser) {
             parse_assignment(parser);
     }
 }
-
-// NOLINTEND(misc-no-recursion)

@@ -32,7 +32,6 @@ static size_t stem_length(const char *name) {
 }
 
 static clnet_status find_name(DIR *listing, const char *const phrases[2], cn_phrase *found) {
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread has this listing
     for (const struct dirent *entry; (entry = readdir(listing));) {
         const char *name = entry->d_name;
         size_t stem = stem_length(name);
