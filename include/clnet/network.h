@@ -176,6 +176,7 @@ typedef struct clnet_population {
     clnet_numbers eval_points; // [points, dimensions], in units of the radius
     int64_t eval_point_count;
     clnet_numbers regularization; // a scalar; default 0.1
+    const char *initial_state;    // statements that change how the neuron type's state starts
 } clnet_population;
 
 typedef struct clnet_connection {

@@ -162,6 +162,7 @@ void clnet_network_add_population(clnet_network *network, const clnet_population
         return;
     own_text(network, &copy.name);
     own_text(network, &copy.neuron);
+    own_text(network, &copy.initial_state);
     own_parameters(network, copy.parameter_count, &copy.parameters);
     cn_network_keep(network, CN_PUSH(&network->arena, network->populations, copy));
 }

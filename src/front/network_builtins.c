@@ -75,8 +75,8 @@ static const clnet_rule_type rule_types[] = {
     {.name = "bcm",
      PARAMETERS({"learning_rate", 1e-9}, {"tau_theta", 1}),
      .post_state = "theta = 0",
-     .step = "w += (learning_rate * dt * post * (post - theta)) * pre\n"
-             "theta -= expm1(-dt / tau_theta) * (post - theta)"},
+     .step = "theta -= expm1(-dt / tau_theta) * (post_raw - theta)\n"
+             "w += (learning_rate * dt * post * (post - theta)) * pre"},
     {.name = "oja",
      PARAMETERS({"learning_rate", 1e-6}, {"beta", 1}),
      .step = "w += (learning_rate * dt * post) * (pre - (beta * post) * w)"},

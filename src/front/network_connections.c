@@ -258,6 +258,7 @@ clnet_status cn_connection_finish(cn_lowering *lowering, cn_connection *connecti
         connection->filter_first
             ? weigh(graph, connection, cn_filter_feed(lowering, &connection->filter, source))
             : cn_filter_feed(lowering, &connection->filter, weigh(graph, connection, source));
+    cn_filter_commit(lowering, &connection->filter);
     return clnet_graph_status(graph);
 }
 

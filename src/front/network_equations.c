@@ -107,17 +107,31 @@ static clnet_status make_state(cn_scope *scope, cn_shape shape, const char *owne
     return clnet_graph_status(graph);
 }
 
-clnet_status cn_declare_state(cn_scope *scope, const char *key, const char *text, cn_shape shape,
-                              const char *owner, cn_state_variables *states) {
+static clnet_status change_initial_values(cn_scope *scope, int first, const char *changes) {
+    int known = scope->variables.count;
+    CN_TRY(cn_run_statements(scope, "initial_state", changes));
+    if (scope->variables.count == known)
+        return CLNET_OK;
+    cn_suggestion suggestion = {.given = scope->variables.items[known].name};
+    for (int i = first; i < known; i++)
+        cn_suggestion_consider(&suggestion, scope->variables.items[i].name);
+    return CN_FAIL(CLNET_ERROR_INPUT, "initial_state: no state \"%s\"%s", suggestion.given,
+                   cn_suggestion_phrase(&suggestion).text);
+}
+
+clnet_status cn_declare_state(cn_scope *scope, cn_state_text given, const char *owner,
+                              cn_state_variables *states) {
+    const char *key = given.key;
     int first = scope->variables.count;
-    CN_TRY(run_once(scope, key, text, shape));
+    CN_TRY(run_once(scope, key, given.text, given.shape));
+    CN_TRY(change_initial_values(scope, first, given.changes));
     CN_EACH (earlier, *states)
         if (scope->variables.items[earlier->variable].value != earlier->before)
             return CN_FAIL(CLNET_ERROR_INPUT, "%s: \"%s\" is already a state", key,
                            scope->variables.items[earlier->variable].name);
     for (int i = first; i < scope->variables.count; i++) {
         cn_state_variable state = {.variable = i};
-        CN_TRY(cn_error_at(make_state(scope, shape, owner, &state), "%s: \"%s\"", key,
+        CN_TRY(cn_error_at(make_state(scope, given.shape, owner, &state), "%s: \"%s\"", key,
                            scope->variables.items[i].name));
         CN_TRY(CN_PUSH(&scope->graph->arena, *states, state));
     }

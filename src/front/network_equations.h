@@ -51,10 +51,17 @@ typedef struct {
 
 typedef CN_LIST(cn_state_variable) cn_state_variables;
 
+typedef struct {
+    const char *key; // for errors
+    const char *text;
+    const char *changes; // more statements, which may only set those names again; or NULL
+    cn_shape shape;
+} cn_state_text;
+
 // Likewise, but the names become states called "OWNER.NAME". With no owner they become f64 inputs,
 // for an evaluator.
-clnet_status cn_declare_state(cn_scope *scope, const char *key, const char *text, cn_shape shape,
-                              const char *owner, cn_state_variables *states);
+clnet_status cn_declare_state(cn_scope *scope, cn_state_text given, const char *owner,
+                              cn_state_variables *states);
 
 // Gives each state the value that the statements have left in its variable.
 void cn_commit_state(const cn_scope *scope, const cn_state_variables *states);

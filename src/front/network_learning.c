@@ -153,15 +153,16 @@ static clnet_status define_fixed_names(rule_step *step) {
                                 clnet_scalar(graph, 1 / step->post->tuning.radius)),
                       step->post_shape);
     if (!step->rule->settings.built_in)
-        cn_define_network_parameters(
-            scope, step->lowering->network,
-            (const char *[]){"t", "w", "pre", "post", input_name(step->rule), NULL});
+        cn_define_network_parameters(scope, step->lowering->network,
+                                     (const char *[]){"t", "w", "pre", "post", "pre_raw",
+                                                      "post_raw", input_name(step->rule), NULL});
     CN_TRY(cn_declare_constants(scope, type->constants, shape));
-    CN_TRY(cn_declare_state(scope, "state", type->state, shape, step->owner, &step->states));
-    CN_TRY(cn_declare_state(scope, "pre_state", type->pre_state, step->pre_shape, step->owner,
-                            &step->states));
-    return cn_declare_state(scope, "post_state", type->post_state, step->post_shape, step->owner,
-                            &step->states);
+    const cn_state_text states[] = {{"state", type->state, NULL, shape},
+                                    {"pre_state", type->pre_state, NULL, step->pre_shape},
+                                    {"post_state", type->post_state, NULL, step->post_shape}};
+    for (int i = 0; i < CN_COUNT(states); i++)
+        CN_TRY(cn_declare_state(scope, states[i], step->owner, &step->states));
+    return CLNET_OK;
 }
 
 // Where the weights reach neurons, each neuron gets the error along its own scaled encoder.
@@ -182,7 +183,9 @@ static clnet_status define_activity(rule_step *step, const char *name, clnet_val
     CN_TRY(cn_filter_declare(step->lowering, filter, synapse,
                              smooth ? CLNET_SYNAPSE_NONE : CLNET_SYNAPSE_LOWPASS, step->owner,
                              cn_phrase_of("%s_synapse", name).text, CN_SHAPE(shape.dims[0])));
-    define_shaped(step, name, filter->output ? filter->output : activity, shape);
+    define_shaped(step, cn_phrase_of("%s_raw", name).text, activity, shape);
+    // As in Nengo, and unlike a connection's, a rule's synapse adds no step of delay.
+    define_shaped(step, name, cn_filter_feed(step->lowering, filter, activity), shape);
     return clnet_graph_status(step->lowering->graph);
 }
 
@@ -191,11 +194,13 @@ static clnet_status define_changing_names(rule_step *step) {
     CN_TRY(define_activity(step, "pre", step->pre_activity, step->pre_shape,
                            rule->given->pre_synapse, &step->pre_filter));
     // Without neurons there is no `post`. It stands as zeros until finish_step refuses its use.
-    clnet_value post = step->post_activity
-                           ? step->post_activity
-                           : cn_filled(step->lowering->graph, CLNET_F32, step->post_shape, 0);
-    CN_TRY(define_activity(step, "post", post, step->post_shape, rule->given->post_synapse,
-                           &step->post_filter));
+    clnet_value post = step->post_activity ? step->post_activity
+                                           : cn_filled(step->lowering->graph, CLNET_F32,
+                                                       CN_SHAPE(step->post_shape.dims[0]), 0);
+    clnet_synapse synapse = rule->given->post_synapse;
+    if (synapse.type == CLNET_SYNAPSE_DEFAULT && synapse.tau == 0 && !changes_encoders(rule))
+        synapse = rule->given->pre_synapse;
+    CN_TRY(define_activity(step, "post", post, step->post_shape, synapse, &step->post_filter));
     if (rule->type->input == CLNET_RULE_INPUT_SIGNAL)
         define_shaped(step, "signal", rule->input, CN_SCALAR_SHAPE);
     else
@@ -210,7 +215,7 @@ static clnet_status finish_step(rule_step *step) {
     const cn_rule *rule = step->rule;
     const cn_scope *scope = &rule->scope;
     bool reads_post = cn_scope_find(scope, "post")->read;
-    if (reads_post && !step->post_activity)
+    if ((reads_post || cn_scope_find(scope, "post_raw")->read) && !step->post_activity)
         return CN_FAIL(CLNET_ERROR_INPUT,
                        "it reads \"post\", so its connection must go to POPULATION.neurons, or "
                        "have full_weights");
@@ -221,9 +226,9 @@ static clnet_status finish_step(rule_step *step) {
     if (!cn_scope_find(scope, "w")->assigned)
         return CN_FAIL(CLNET_ERROR_INPUT, "step: it must set \"w\"");
     if (cn_scope_find(scope, "pre")->read)
-        cn_filter_feed(step->lowering, &step->pre_filter, step->pre_activity);
+        cn_filter_commit(step->lowering, &step->pre_filter);
     if (reads_post)
-        cn_filter_feed(step->lowering, &step->post_filter, step->post_activity);
+        cn_filter_commit(step->lowering, &step->post_filter);
     cn_commit_state(scope, &step->states);
     // Rules that share weights all see the same ones, and their changes add up.
     clnet_value *next =

@@ -9,6 +9,8 @@ typedef struct {
     clnet_synapse synapse; // never the default
     clnet_value inner;     // the first stage of an alpha synapse
     clnet_value output;    // CLNET_NO_VALUE where there is no synapse
+    clnet_value next_inner;
+    clnet_value next_output;
 } cn_filter;
 
 typedef enum { CN_UNIT_INPUT, CN_UNIT_NODE, CN_UNIT_POPULATION } cn_unit_kind;
@@ -137,9 +139,12 @@ clnet_status cn_filter_declare(cn_lowering *lowering, cn_filter *filter, clnet_s
                                cn_shape shape);
 
 // Returns the output of the next step, or `input` where there is no synapse.
-clnet_value cn_filter_feed(cn_lowering *lowering, const cn_filter *filter, clnet_value input);
+clnet_value cn_filter_feed(cn_lowering *lowering, cn_filter *filter, clnet_value input);
 
-// Declares and feeds a filter, and replaces `value` with its output.
+// Keeps what it was fed for the next step. A filter that nothing reads need not be committed.
+void cn_filter_commit(cn_lowering *lowering, const cn_filter *filter);
+
+// Declares, feeds and commits a filter, and replaces `value` with its output.
 clnet_status cn_filter_apply(cn_lowering *lowering, clnet_synapse synapse, clnet_synapse_type usual,
                              const char *owner, const char *role, clnet_value *value);
 

@@ -17,7 +17,8 @@ clnet_status cn_neuron_find(const clnet_network *network, const clnet_population
                                   {network,
                                    i >= own,
                                    {type->parameters, type->parameter_count},
-                                   {population->parameters, population->parameter_count}}};
+                                   {population->parameters, population->parameter_count}},
+                                  population->initial_state};
             return CLNET_OK;
         }
         cn_suggestion_consider(&suggestion, type->name);
@@ -40,7 +41,10 @@ static clnet_status run_step(const cn_neuron *neuron, cn_scope *scope, const cha
                              clnet_value current, clnet_value time, cn_state_variables *states) {
     clnet_graph *graph = scope->graph;
     cn_shape shape = cn_shape_of(graph, current);
-    CN_TRY(cn_declare_state(scope, "state", neuron->type->state, shape, owner, states));
+    // Rates are measured on a grid of currents, which the population's own values would not fit.
+    cn_state_text state = {"state", neuron->type->state, owner ? neuron->initial_state : NULL,
+                           shape};
+    CN_TRY(cn_declare_state(scope, state, owner, states));
     cn_scope_define(scope, "J", current, CN_READ_ONLY);
     cn_scope_define(scope, "t", time, CN_READ_ONLY);
     // A type may keep its output as state.

@@ -8,6 +8,7 @@
 typedef struct {
     const clnet_neuron_type *type;
     cn_settings settings;
+    const char *initial_state;
 } cn_neuron;
 
 clnet_status cn_neuron_find(const clnet_network *network, const clnet_population *population,

@@ -71,7 +71,7 @@ static clnet_value move_towards(clnet_graph *graph, clnet_value from, clnet_valu
 
 // Both are exact for an input that is constant during the step. An alpha synapse is two lowpasses
 // in a row, so its output also feels how far the first stage lags behind the input.
-clnet_value cn_filter_feed(cn_lowering *lowering, const cn_filter *filter, clnet_value input) {
+clnet_value cn_filter_feed(cn_lowering *lowering, cn_filter *filter, clnet_value input) {
     clnet_graph *graph = lowering->graph;
     if (!filter->output)
         return input;
@@ -82,10 +82,17 @@ clnet_value cn_filter_feed(cn_lowering *lowering, const cn_filter *filter, clnet
         clnet_value lag = cn_binary(graph, CN_SUB, input, filter->inner);
         clnet_value weight = clnet_scalar(graph, share < 1 ? ratio * exp(-ratio) : 0);
         next = cn_binary(graph, CN_SUB, next, cn_binary(graph, CN_MUL, weight, lag));
-        clnet_set_next(graph, filter->inner, move_towards(graph, filter->inner, input, share));
+        filter->next_inner = move_towards(graph, filter->inner, input, share);
     }
-    clnet_set_next(graph, filter->output, next);
+    filter->next_output = next;
     return next;
+}
+
+void cn_filter_commit(cn_lowering *lowering, const cn_filter *filter) {
+    if (filter->inner)
+        clnet_set_next(lowering->graph, filter->inner, filter->next_inner);
+    if (filter->output)
+        clnet_set_next(lowering->graph, filter->output, filter->next_output);
 }
 
 clnet_status cn_filter_apply(cn_lowering *lowering, clnet_synapse synapse, clnet_synapse_type usual,
@@ -94,6 +101,7 @@ clnet_status cn_filter_apply(cn_lowering *lowering, clnet_synapse synapse, clnet
     CN_TRY(cn_filter_declare(lowering, &filter, synapse, usual, owner, role,
                              cn_shape_of(lowering->graph, *value)));
     cn_filter_feed(lowering, &filter, *value);
+    cn_filter_commit(lowering, &filter);
     *value = filter.output ? filter.output : *value;
     return clnet_graph_status(lowering->graph);
 }

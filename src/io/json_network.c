@@ -194,6 +194,7 @@ static clnet_status read_population(cn_document *document, json_t *json) {
         {"radius", cn_json_positive, &part.radius, false},
         {"neuron", cn_json_text, &part.neuron, false},
         {"parameters", read_parameters, &parameters, false},
+        {"initial_state", read_statements, &part.initial_state, false},
         {"encoders", cn_json_numbers, &part.encoders, false},
         {"intercepts", cn_json_numbers, &part.intercepts, false},
         {"max_rates", cn_json_numbers, &part.max_rates, false},
