@@ -42,6 +42,11 @@ static entry_header header_for(const cn_cache_key *key, const unsigned char *bin
     return (entry_header){FORMAT, *key, digest(binary, bytes)};
 }
 
+static bool is_off(void) {
+    const char *setting = getenv("CLNET_CACHE");
+    return setting && strcmp(setting, "off") == 0;
+}
+
 static clnet_status find_folder(char **folder) {
     const char *named = getenv("CLNET_CACHE_DIR");
     const char *caches = getenv("XDG_CACHE_HOME");
@@ -87,6 +92,8 @@ static clnet_status read_entry(int descriptor, const cn_cache_key *key, unsigned
 }
 
 unsigned char *cn_cache_load(const cn_cache_key *key, size_t *bytes) {
+    if (is_off())
+        return NULL;
     char *path = NULL;
     unsigned char *binary = NULL;
     // An entry that cannot be opened is a miss. Storing it then reports what is wrong.
@@ -113,6 +120,8 @@ static bool warn_unless_ok(clnet_status status) {
 }
 
 bool cn_cache_prepare(void) {
+    if (is_off())
+        return false;
     char *folder = NULL;
     clnet_status status = find_folder(&folder);
     if (status == CLNET_OK)

@@ -22,7 +22,7 @@ static int open_device(void **state) {
     (void)state;
     clnet_set_warning_handler(keep_warning, &warning);
     assert_ok(clnet_device_create(NULL, NULL, &device));
-    return setenv("CLNET_CACHE_DIR", "cache/programs", 1);
+    return unsetenv("CLNET_CACHE") || setenv("CLNET_CACHE_DIR", "cache/programs", 1);
 }
 
 static int close_device(void **state) {
