@@ -11,5 +11,6 @@
 #include <clnet/simulate.h>
 #include <clnet/status.h>
 #include <clnet/train.h>
+#include <clnet/utility.h>
 
 #endif

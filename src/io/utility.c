@@ -1,0 +1,21 @@
+#include "io/file.h"
+
+#include <clnet/utility.h>
+
+clnet_status clnet_output_check(const char *path) {
+    return cn_output_check(path);
+}
+
+clnet_status clnet_output_write(const char *path, const void *data, size_t bytes) {
+    if (!data && bytes > 0)
+        return CN_FAIL(CLNET_ERROR_INPUT, "clnet_output_write: data is NULL");
+    return cn_output_replace(path, data, bytes);
+}
+
+const char *clnet_nearest_name(const char *given, int count, const char *const *names) {
+    cn_suggestion suggestion = {.given = given};
+    for (int i = 0; given && names && i < count; i++)
+        if (names[i])
+            cn_suggestion_consider(&suggestion, names[i]);
+    return suggestion.best;
+}
