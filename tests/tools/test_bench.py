@@ -1,0 +1,65 @@
+"""The method and the verdicts of tools/bench, on made-up sides."""
+
+import numpy as np
+import pytest
+
+from benchmarks.command import row_of
+from benchmarks.method import BenchError, Comparison, Side, compare, fastest
+from benchmarks.score import score
+from benchmarks.workloads import WORKLOADS
+
+
+def side(label, times, log, right=True):
+    times = iter(times)
+
+    def run():
+        log.append(label)
+        return next(times)
+
+    def check():
+        log.append(f"check {label}")
+        if not right:
+            raise BenchError("wrong")
+
+    return Side(label, run, check)
+
+
+def test_sides_are_checked_then_timed_in_turn():
+    log = []
+    result = compare(side("a", [99, 1, 2, 8], log), side("b", [99, 10, 30, 40], log), runs=3)
+    assert log == ["a", "check a", "b", "check b", *"ababab"]
+    assert (result.ratio, result.spread) == (15, (5, 15))
+
+
+def test_wrong_results_are_not_timed():
+    log = []
+    with pytest.raises(BenchError):
+        compare(side("a", [1], log, right=False), side("b", [1], log), runs=5)
+    assert log == ["a", "check a"]
+
+
+def test_the_peer_gets_its_best_settings():
+    assert fastest([side("a", [3, 3], []), side("b", [9, 2], []), side("c", [4, 4], [])]) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "theirs", "figure", "verdict"),
+    [
+        ("pes-100", 49, "49.00x", "FLOOR MISSED"),
+        ("pes-100", 50, "50.00x", "floor met"),
+        ("pes-100", 100, "100.00x", "target met"),
+        ("probing", 0.75, "25.0% of the time", "FLOOR MISSED"),
+        ("probing", 0.9, "10.0% of the time", "floor met"),
+    ],
+)
+def test_verdicts(name, theirs, figure, verdict):
+    row = row_of(name, WORKLOADS[name], Comparison([1], [theirs]), "peer")
+    assert figure in row
+    assert verdict in row
+
+
+def test_the_score_reads_the_last_quarter():
+    wanted = np.linspace(1, 2, 400)[:, None]
+    got = np.where(np.arange(400)[:, None] < 300, 0, wanted + 0.5)
+    assert score(wanted, got) == pytest.approx((1, 0.25))
+    assert score(wanted, 0 * wanted)[0] == 0

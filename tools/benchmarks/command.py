@@ -1,0 +1,123 @@
+"""Times clnet beside its peers, and prints each ratio with its floor and target."""
+
+import argparse
+import statistics
+import subprocess
+import tempfile
+from pathlib import Path
+
+from benchmarks.method import FEWEST_RUNS, BenchError, Comparison, compare, note
+from benchmarks.programs import ROOT, Programs, thread_counts
+from benchmarks.workloads import WORKLOADS, Probing, Workload
+
+HEADINGS = [
+    "workload",
+    "clnet",
+    "peer",
+    "ratio",
+    "spread",
+    "floor",
+    "target",
+    "verdict",
+    "peer was",
+]
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="tools/bench",
+        description=__doc__,
+        epilog="CLNET_PLATFORM and CLNET_DEVICE pick the device. "
+        "The status is 1 if a floor is missed, and 2 if a workload could not be timed.",
+    )
+    add = parser.add_argument
+    add("names", nargs="*", metavar="WORKLOAD", help=f"of {', '.join(WORKLOADS)}; default all")
+    add("--runs", type=int, default=FEWEST_RUNS, help="timed runs of each side (%(default)s)")
+    add("--python", type=Path, help="a Python with the peers; default one made under build/")
+    add("--clnet-run", type=Path, help="the program to time; default built in build/")
+    add("--data", type=Path, default="/usr/share/datasets/fashion-mnist", help="Fashion-MNIST")
+    arguments = parser.parse_args()
+    for name in arguments.names:
+        if name not in WORKLOADS:
+            parser.error(f"no workload {name!r}; there are {', '.join(WORKLOADS)}")
+    if arguments.runs < 1:
+        parser.error("--runs takes a number from 1")
+    return arguments
+
+
+def output_of(*words: str) -> str:
+    done = subprocess.run(words, cwd=ROOT, stdout=subprocess.PIPE, text=True)
+    if done.returncode != 0:
+        raise BenchError(f"{' '.join(words)} failed:\n{done.stdout}")
+    return done.stdout.strip()
+
+
+def built_runner() -> Path:
+    output_of("tools/setup")
+    output_of("cmake", "-S", ".", "-B", "build")
+    output_of("cmake", "--build", "build", "--target", "clnet-run", f"-j{thread_counts()[-1]}")
+    return ROOT / "build/clnet-run"
+
+
+def holds(workload: Workload, result: Comparison) -> bool:
+    return result.ratio >= workload.floor
+
+
+def row_of(name: str, workload: Workload, result: Comparison, peer: str) -> list[str]:
+    times = [f"{statistics.median(side) * 1e6:.2f} us" for side in (result.ours, result.theirs)]
+    low, high = result.spread
+    verdict = "floor met" if holds(workload, result) else "FLOOR MISSED"
+    if workload.target and result.ratio >= workload.target:
+        verdict = "target met"
+    if isinstance(workload.job, Probing):
+        figures = [f"{1 - result.ratio:.1%} of the time", f"{1 - high:.1%} to {1 - low:.1%}"]
+        goals = [f"under {1 - workload.floor:.0%}", ""]
+    else:
+        figures = [f"{result.ratio:.2f}x", f"{low:.2f} to {high:.2f}"]
+        goals = [f"{workload.floor:g}x", f"{workload.target:g}x"]
+    return [name, *times, *figures, *goals, verdict, peer]
+
+
+def table_of(rows: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(HEADINGS, *rows, strict=True)]
+    lines = [HEADINGS, ["-" * width for width in widths], *rows]
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+
+
+def measure(programs: Programs, names: list[str], runs: int) -> int:
+    device = next(one for one in programs.clnet("devices")["devices"] if one["chosen"])
+    rows, status = [], 0
+    for name in names:
+        note(name)
+        workload = WORKLOADS[name]
+        try:
+            theirs = workload.job.theirs(programs)
+            result = compare(workload.job.ours(programs), theirs, runs)
+        except BenchError as error:
+            note(f"tools/bench: {name}: {error}")
+            rows.append([name, *[""] * 6, "NOT TIMED", ""])
+            status = 2
+        else:
+            rows.append(row_of(name, workload, result, theirs.label))
+            status = max(status, 0 if holds(workload, result) else 1)
+    print(f"Device: {device['name']}, driver {device['driver_version']}.")
+    print(f"Cores: {thread_counts()[-1]}. Times are per step, the median of {runs} runs.")
+    if runs < FEWEST_RUNS:
+        print(f"With fewer than {FEWEST_RUNS} runs, these figures are only a rough guide.")
+    print(f"\n{table_of(rows)}")
+    return status
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    try:
+        runner = arguments.clnet_run or built_runner()
+        python = arguments.python or Path(output_of("tools/venv", "peers"))
+        with tempfile.TemporaryDirectory(prefix="clnet-bench-") as scratch:
+            programs = Programs(runner.absolute(), python, arguments.data, Path(scratch))
+            return measure(programs, arguments.names or list(WORKLOADS), arguments.runs)
+    except BenchError as error:
+        note(f"tools/bench: {error}")
+        return 2
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,165 @@
+"""The workloads: how each side runs them, and what their results must be."""
+
+import itertools
+import json
+import math
+import statistics
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from benchmarks.method import BenchError, Side, fastest, note
+from benchmarks.programs import ROOT, Programs, Report, thread_counts
+
+LEARN_SECONDS = 22  # past the end of every timed run
+TRIAL_SECONDS = 1
+
+
+@dataclass(frozen=True)
+class Simulation:
+    rule: str
+    neurons: int
+    seconds: int
+    least_rho: float
+    most_mse: float
+
+    @property
+    def network(self) -> Path:
+        return ROOT / "examples" / f"{self.rule}.json"
+
+    def check(self, programs: Programs, probes: Path) -> None:
+        score = programs.peer("score", probes)
+        found = f"{probes.stem}: rho {score['rho']:.3f}, MSE {score['mse']:.3f}"
+        note(f"  {found}")
+        if score["samples"] != 1000 * self.seconds:
+            raise BenchError(f"{probes.stem} gave {score['samples']} samples")
+        if not (score["rho"] >= self.least_rho and score["mse"] <= self.most_mse):
+            raise BenchError(f"{found}, but they must reach {self.least_rho} and {self.most_mse}")
+
+    def clnet_report(self, programs: Programs, network: Path, out: Path) -> Report:
+        return programs.clnet(
+            *("simulate", network, "--time", self.seconds, "--out", out),
+            *("--set", f"neurons={self.neurons}", "--set", f"learn_seconds={LEARN_SECONDS}"),
+        )
+
+    def ours(self, programs: Programs) -> Side:
+        out = programs.scratch / "clnet.npz"
+        return Side(
+            "clnet",
+            lambda: per_step(self.clnet_report(programs, self.network, out)),
+            lambda: self.check(programs, out),
+        )
+
+    def nengo(self, programs: Programs, threads: int, bits: int) -> Side:
+        out = programs.scratch / "nengo.npz"
+        words = (self.rule, self.neurons, self.seconds, LEARN_SECONDS, bits, out)
+        return Side(
+            f"Nengo (threads {threads}, float{bits})",
+            lambda: per_step(programs.peer("peer_nengo", *words, threads=threads)),
+            lambda: self.check(programs, out),
+        )
+
+    def theirs(self, programs: Programs) -> Side:
+        settings = list(itertools.product(thread_counts(), (64, 32)))
+        trial = replace(self, seconds=TRIAL_SECONDS)
+        best = fastest([trial.nengo(programs, *each) for each in settings])
+        return self.nengo(programs, *settings[best])
+
+
+@dataclass(frozen=True)
+class Probing:
+    """A simulation against itself without the probes of its outputs."""
+
+    simulation: Simulation
+
+    def ours(self, programs: Programs) -> Side:
+        return self.simulation.ours(programs)
+
+    def theirs(self, programs: Programs) -> Side:
+        # The rare probe of the weights stays, so that none of the work can be dropped as unused.
+        described = json.loads(self.simulation.network.read_text())
+        described["probes"] = [one for one in described["probes"] if one.get("name") == "weights"]
+        network, out = programs.scratch / "unprobed.json", programs.scratch / "unprobed.npz"
+        network.write_text(json.dumps(described))
+
+        def check() -> None:
+            scores = (programs.peer("score", path) for path in (out, out.with_stem("clnet")))
+            without, probed = (score["weights_norm"] for score in scores)
+            if not math.isclose(without, probed, rel_tol=0.05):
+                raise BenchError(f"the weights' norm is {probed} with probes and {without} without")
+
+        return Side(
+            "clnet without probes",
+            lambda: per_step(self.simulation.clnet_report(programs, network, out)),
+            check,
+        )
+
+
+@dataclass(frozen=True)
+class Training:
+    model: str
+    batch: int
+    epochs: int
+    least_accuracy: float
+
+    def check(self, label: str, accuracy: float) -> None:
+        note(f"  {label}: test accuracy {accuracy:.2%}")
+        if not accuracy >= self.least_accuracy:
+            raise BenchError(f"{label} scored {accuracy:.2%}, under {self.least_accuracy:.0%}")
+
+    def ours(self, programs: Programs) -> Side:
+        latest: Report = {}
+
+        def run() -> float:
+            latest.update(
+                programs.clnet(
+                    *("train", ROOT / "examples" / f"{self.model}.json", "--data", programs.data),
+                    *("--epochs", self.epochs, "--batch", self.batch),
+                    *("--optimizer", "adam", "--lr", 0.001),
+                )
+            )
+            # These rates leave out the upload and the tests, as the peer's time does.
+            rates = [epoch["examples_per_second"] for epoch in latest["epochs"]]
+            return self.batch / float(statistics.harmonic_mean(rates))
+
+        return Side(
+            "clnet", run, lambda: self.check("clnet", latest["epochs"][-1]["test_accuracy"])
+        )
+
+    def torch(self, programs: Programs, threads: int, adam: str) -> Side:
+        latest: Report = {}
+
+        def run() -> float:
+            words = (programs.data, self.batch, self.epochs, adam)
+            latest.update(programs.peer("peer_torch", *words, threads=threads))
+            return per_step(latest)
+
+        label = f"PyTorch (threads {threads}, {adam} Adam)"
+        return Side(label, run, lambda: self.check("PyTorch", latest["test_accuracy"]))
+
+    def theirs(self, programs: Programs) -> Side:
+        settings = list(itertools.product(thread_counts(), ("fused", "foreach")))
+        trial = replace(self, epochs=1)
+        best = fastest([trial.torch(programs, *each) for each in settings])
+        return self.torch(programs, *settings[best])
+
+
+def per_step(report: Report) -> float:
+    return float(report["run_seconds"] / report["steps"])
+
+
+@dataclass(frozen=True)
+class Workload:
+    job: Simulation | Probing | Training
+    floor: float  # the least ratio of the other side's time to clnet's
+    target: float | None
+
+
+PES_100 = Simulation("pes", 100, seconds=20, least_rho=0.9, most_mse=0.05)
+WORKLOADS = {
+    "pes-10": Workload(Simulation("pes", 10, 20, least_rho=0.5, most_mse=0.35), 200, 500),
+    "pes-100": Workload(PES_100, 50, 100),
+    "pes-1000": Workload(Simulation("pes", 1000, 10, least_rho=0.9, most_mse=0.05), 8, 15),
+    "mpes-100": Workload(Simulation("mpes", 100, 20, least_rho=0.9, most_mse=0.05), 15, 30),
+    "mlp": Workload(Training("mlp", batch=64, epochs=3, least_accuracy=0.84), 1.25, 2),
+    "probing": Workload(Probing(PES_100), floor=0.8, target=None),
+}
