@@ -143,10 +143,12 @@ static clnet_status define_fixed_names(rule_step *step) {
     const clnet_rule_type *type = step->rule->type;
     cn_shape shape = cn_shape_of(graph, step->weights);
     CN_TRY(cn_define_settings(scope, &step->rule->settings, (cn_parameters){0}));
-    cn_scope_define(scope, "pre_size", clnet_scalar(graph, (double)step->pre_shape.dims[0]),
-                    CN_READ_ONLY);
-    cn_scope_define(scope, "post_size", clnet_scalar(graph, (double)step->post_shape.dims[0]),
-                    CN_READ_ONLY);
+    const cn_named_number layout[] = {{"pre_size", (double)step->pre_shape.dims[0]},
+                                      {"post_size", (double)step->post_shape.dims[0]},
+                                      {"pre_axis", !step->rule->pre_major},
+                                      {"post_axis", step->rule->pre_major}};
+    for (int i = 0; i < CN_COUNT(layout); i++)
+        cn_scope_define(scope, layout[i].name, clnet_scalar(graph, layout[i].value), CN_READ_ONLY);
     if (changes_encoders(step->rule))
         define_shaped(step, "scale",
                       cn_binary(graph, CN_MUL, step->post->gains,

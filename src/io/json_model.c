@@ -59,9 +59,12 @@ static clnet_status read_layer(cn_document *document, json_t *json) {
     if (!json_object_get(json, "type") || (type && strcmp(type, "dense") == 0))
         return read_dense(document, json);
     clnet_activation activation = CLNET_RELU;
-    if (type && clnet_activation_from_name(type, &activation) != CLNET_OK)
-        return CN_FAIL(CLNET_ERROR_INPUT, "a layer's type is \"dense\" or an activation, and %s",
-                       clnet_last_error());
+    if (type && clnet_activation_from_name(type, &activation) != CLNET_OK) {
+        cn_suggestion suggestion = {.given = type};
+        cn_suggestion_consider(&suggestion, "dense");
+        return CN_FAIL(CLNET_ERROR_INPUT, "its type is not \"dense\"%s, and there is %s",
+                       cn_suggestion_phrase(&suggestion).text, clnet_last_error());
+    }
     CN_TRY(cn_json_fields(document, json, 1, &(cn_json_field){"type", cn_json_text, &type, true}));
     return add_activation(document->product, type);
 }

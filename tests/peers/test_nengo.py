@@ -110,10 +110,10 @@ class Twin:
                 self.find(of or target), attribute, synapse=synapse, sample_every=period
             )
 
-    def run_clnet(self, seconds):
+    def run_clnet(self, seconds, *options):
         path = self.folder / "net.json"
         path.write_text(json.dumps(self.file))
-        return simulate(path, self.folder, seconds)
+        return simulate(path, self.folder, seconds, *options)
 
     def run_nengo(self, seconds):
         with nengo.Simulator(self.net, dt=self.dt, progress_bar=False) as sim:
@@ -336,6 +336,33 @@ def test_data_is_shown_as_present_input_shows_it(twin):
         twin.parts["rows"] = nengo.Node(nengo.processes.PresentInput(rows, 0.0125))
     twin.probe("rows")
     twin.compare(1)
+
+
+@pytest.mark.parametrize("dimensions", [2, 3, 8])
+def test_default_populations_decode_as_well_as_nengos(twin, dimensions):
+    ball = nengo.dists.UniformHypersphere()
+    points = ball.sample(200, dimensions, rng=twin.rng)
+    wanted = np.column_stack([points[:, 0], points[:, 0] * points[:, 1]])
+    twin.add("inputs", name="points", data=points.tolist())
+    twin.add("populations", name="a", neurons=100, dimensions=dimensions, neuron="lif_rate")
+    twin.add("connections", **{"from": "points", "to": "a", "synapse": None})
+    twin.add("probes", target="a", function=["x[0]", "x[0] * x[1]"])
+    ours = twin.run_clnet(0.2, "--replicas", "30")["a"]
+    with twin.net:
+        source = nengo.Node(nengo.processes.PresentInput(points, 0.001))
+        probes = []
+        for _ in range(30):
+            a, out = (
+                nengo.Ensemble(100, dimensions, neuron_type=nengo.LIFRate()),
+                nengo.Node(None, 2),
+            )
+            nengo.Connection(source, a, synapse=None)
+            nengo.Connection(a, out, synapse=None, function=lambda x: [x[0], x[0] * x[1]])
+            probes.append(nengo.Probe(out))
+    sim = twin.run_nengo(0.2)
+    theirs = np.array([sim.data[probe] for probe in probes])
+    errors = [np.sqrt(np.mean((got - wanted) ** 2, axis=(0, 1))) for got in (ours, theirs)]
+    np.testing.assert_allclose(*errors, rtol=0.15)
 
 
 @pytest.mark.parametrize(("name", "rho", "mse"), [("pes", 0.82, 0.21), ("mpes", 0.96, 0.03)])
