@@ -63,16 +63,22 @@ char *cn_arena_string(cn_arena *arena, const char *text) {
     return cn_arena_copy(arena, text, strlen(text) + 1, 1);
 }
 
+char *cn_arena_format_list(cn_arena *arena, const char *format, va_list arguments) {
+    va_list again;
+    va_copy(again, arguments);
+    int length = vsnprintf(NULL, 0, format, again);
+    va_end(again);
+    size_t bytes = length < 0 ? SIZE_MAX : (size_t)length + 1;
+    char *text = cn_arena_allocate(arena, bytes, 1);
+    if (text)
+        (void)vsnprintf(text, bytes, format, arguments);
+    return text;
+}
+
 char *cn_arena_format(cn_arena *arena, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    size_t bytes = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
-    va_end(arguments);
-    char *text = cn_arena_allocate(arena, bytes ? bytes : SIZE_MAX, 1);
-    if (!text)
-        return NULL;
-    va_start(arguments, format);
-    (void)vsnprintf(text, bytes, format, arguments);
+    char *text = cn_arena_format_list(arena, format, arguments);
     va_end(arguments);
     return text;
 }

@@ -14,6 +14,7 @@ void *cn_arena_allocate(cn_arena *arena, size_t count, size_t size);
 void *cn_arena_copy(cn_arena *arena, const void *data, size_t count, size_t size);
 char *cn_arena_string(cn_arena *arena, const char *text);
 char *cn_arena_format(cn_arena *arena, const char *format, ...) CN_PRINTF(2);
+char *cn_arena_format_list(cn_arena *arena, const char *format, va_list arguments);
 
 void cn_arena_free(cn_arena *arena);
 

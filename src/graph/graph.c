@@ -174,7 +174,7 @@ static clnet_status append(clnet_graph *graph, const cn_node *node, const conten
     if (key->count > 0)
         CN_TRY(
             cn_index_add(&graph->shared, arena, key->words, key->count * sizeof(int64_t), value));
-    if (node->name && (node->op == CN_INPUT || node->op == CN_STATE))
+    if ((node->op == CN_INPUT || node->op == CN_STATE) && node->name && !node->stored.hidden)
         CN_TRY(cn_index_add(&graph->names, arena, node->name, strlen(node->name), value));
     return CN_PUSH(arena, graph->nodes, copy);
 }

@@ -45,6 +45,7 @@ typedef struct {
         struct {
             const void *data; // NULL for zeros
             bool per_replica; // whether `data` has a leading replica axis
+            bool hidden;      // a state that a pass made, which its name does not find
         } stored;
         struct {
             double value; // already rounded to the node's type, unless `adapts`
@@ -144,6 +145,17 @@ int cn_graph_begin_routine(clnet_graph *graph, const char *name);
 
 static inline bool cn_op_is_stored(cn_op op) {
     return op == CN_INPUT || op == CN_CONSTANT || op == CN_STATE;
+}
+
+static inline bool cn_op_computes(cn_op op) {
+    return op == CN_RANDOM || op == CN_MAP || op == CN_REDUCE || op == CN_MATMUL || op == CN_GATHER;
+}
+
+// The value whose elements x shows, through any views and reshapes.
+static inline clnet_value cn_base_of(const clnet_graph *graph, clnet_value x) {
+    while (cn_node_at(graph, x)->op == CN_VIEW || cn_node_at(graph, x)->op == CN_RESHAPE)
+        x = cn_node_at(graph, x)->inputs[0];
+    return x;
 }
 
 // Whether a node differs from step to step by itself, whatever its inputs do.

@@ -30,25 +30,26 @@ clnet_value clnet_input(clnet_graph *graph, const char *name, clnet_type type, i
 
 clnet_value clnet_constant(clnet_graph *graph, clnet_type type, int rank, const int64_t *shape,
                            const void *data) {
-    cn_node node = {.op = CN_CONSTANT, .type = type, .stored = {data, false}};
+    cn_node node = {.op = CN_CONSTANT, .type = type, .stored = {.data = data}};
     return add_stored(graph, node, rank, shape);
 }
 
 clnet_value clnet_replica_constant(clnet_graph *graph, clnet_type type, int rank,
                                    const int64_t *shape, const void *data) {
-    cn_node node = {.op = CN_CONSTANT, .type = type, .stored = {data, true}};
+    cn_node node = {.op = CN_CONSTANT, .type = type, .stored = {.data = data, .per_replica = true}};
     return add_stored(graph, node, rank, shape);
 }
 
 clnet_value cn_borrowed_constant(clnet_graph *graph, clnet_type type, cn_shape shape,
                                  const void *data, bool per_replica) {
-    cn_node node = {.op = CN_CONSTANT, .type = type, .shape = shape, .stored = {data, per_replica}};
+    cn_node node = {
+        .op = CN_CONSTANT, .type = type, .shape = shape, .stored = {data, per_replica, false}};
     return cn_graph_add(graph, &node);
 }
 
 clnet_value clnet_state(clnet_graph *graph, const char *name, clnet_type type, int rank,
                         const int64_t *shape, const void *initial) {
-    cn_node node = {.op = CN_STATE, .type = type, .name = name, .stored = {initial, false}};
+    cn_node node = {.op = CN_STATE, .type = type, .name = name, .stored = {.data = initial}};
     return add_stored(graph, node, rank, shape);
 }
 
