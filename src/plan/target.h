@@ -19,7 +19,7 @@ typedef struct {
     int64_t largest_buffer; // in bytes
     int64_t memory_bytes;
     bool has_doubles;
-    bool use_clblast; // for large products
+    int64_t clblast_from; // multiplications in the least product that CLBlast gets; 0 for none
 
     // The cost model's constants.
     double launch_seconds;  // one queued launch

@@ -1,0 +1,303 @@
+// Fusion: gives every task a level, and joins the tasks of a level that can share one loop nest.
+//
+// Effects go at the earliest level that they can, and all other tasks at the latest, in the cluster
+// that needs them first. Within a level every dependency lies inside a cluster, so joining two
+// clusters of one level never makes a cycle. A commit depends on each reader of its state, which is
+// what lets states be written in place.
+#include "plan/passes.h"
+
+#include <limits.h>
+
+enum {
+    MOST_TASKS = 256, // in a cluster: compilers slow down on longer code
+    MOST_REDUCTIONS = 4,
+    MOST_INLINED_COST = 32,
+};
+
+typedef enum {
+    LINK_ALIGNED, // element to element: the two may share a loop nest
+    LINK_APART,   // the later task needs a later level
+    LINK_JOINED,  // from a concat's part to its join, which costs no level
+} link_kind;
+
+typedef struct {
+    int later;
+    link_kind kind;
+    bool carries_data;
+} task_link;
+
+typedef struct {
+    cn_task task;
+    CN_LIST(task_link) links;
+    int earliest;
+    bool follows_sum; // at `earliest` it would be in the outer code of a reduction or product
+    int parent;       // towards the task that stands for its cluster
+    cn_cluster cluster;
+    int size;
+    int reductions;
+    int seen_by; // the last task, plus one, that tried to join its cluster
+} task_node;
+
+typedef struct {
+    const cn_plan *plan;
+    const clnet_graph *graph;
+    cn_arena *arena;
+    CN_LIST(task_node) nodes;
+    int *task_of; // by value, plus one: what computes it, or commits it if it is a state
+    bool *inlined;
+} fuser;
+
+bool cn_mirrors_base(const clnet_graph *graph, clnet_value x) {
+    const cn_node *node = cn_node_at(graph, x);
+    if (node->op != CN_VIEW)
+        return node->op != CN_RESHAPE;
+    const cn_node *source = cn_node_at(graph, node->inputs[0]);
+    int64_t previous = -1;
+    for (int i = 0; i < source->shape.rank; i++) {
+        cn_view_axis map = node->view[i];
+        if (source->shape.dims[i] == 1)
+            continue;
+        if (map.axis <= previous || map.stride != 1 ||
+            node->shape.dims[map.axis] != source->shape.dims[i])
+            return false;
+        previous = map.axis;
+    }
+    return source->op != CN_RESHAPE &&
+           cn_shape_elements(&node->shape) == cn_shape_elements(&source->shape);
+}
+
+// Cheap scalars that read no memory, such as the time, are not worth a level of their own.
+static clnet_status find_inlined(fuser *f) {
+    int *costs = CN_NEW(f->arena, int, f->graph->nodes.count);
+    if (!costs)
+        return CLNET_ERROR_MEMORY;
+    for (clnet_value value = 1; value < f->graph->nodes.count; value++) {
+        const cn_node *node = cn_node_at(f->graph, value);
+        bool cheap =
+            node->op == CN_MAP && node->scalar != CN_COPY && cn_shape_elements(&node->shape) == 1;
+        costs[value] = cheap ? cn_scalar_describe(node->scalar)->cost : 0;
+        for (int i = 0; cheap && i < node->input_count; i++) {
+            clnet_value base = cn_base_of(f->graph, node->inputs[i]);
+            costs[value] += costs[base];
+            cheap = f->inlined[base] && costs[value] <= MOST_INLINED_COST;
+        }
+        f->inlined[value] =
+            cheap || node->op == CN_LITERAL || node->op == CN_STEP || node->op == CN_SEED;
+    }
+    return CLNET_OK;
+}
+
+static bool goes_to_clblast(const fuser *f, const cn_node *product) {
+    int rank = product->shape.rank;
+    int64_t outputs = product->shape.dims[rank - 2] * product->shape.dims[rank - 1];
+    int64_t depth = cn_node_at(f->graph, product->inputs[0])->shape.dims[rank - 1];
+    int64_t least = f->plan->target.clblast_from;
+    return least > 0 && outputs == cn_shape_elements(&product->shape) &&
+           cn_size_product(outputs, depth) >= least;
+}
+
+static clnet_status add_task(fuser *f, cn_task task, int64_t period) {
+    const cn_node *node = cn_node_at(f->graph, task.value);
+    if (cn_shape_elements(&node->shape) == 0)
+        return CLNET_OK;
+    task_node added = {.task = task, .parent = f->nodes.count, .size = 1};
+    added.cluster = (cn_cluster){.shape = cn_shape_squeezed(&node->shape), .period = period};
+    if (task.kind == CN_TASK_COMPUTE && node->op == CN_MATMUL)
+        added.cluster.kind = goes_to_clblast(f, node) ? CN_STAGE_CLBLAST : CN_STAGE_PRODUCT;
+    if (task.kind == CN_TASK_COMPUTE && node->op == CN_REDUCE) {
+        const cn_shape *full = &cn_node_at(f->graph, node->inputs[0])->shape;
+        added.cluster.kind = CN_STAGE_REDUCE;
+        added.cluster.shape = cn_shape_squeezed(full);
+        added.reductions = 1;
+        for (int axis = 0, squeezed = 0; axis < full->rank; axis++)
+            if (full->dims[axis] != 1)
+                added.cluster.reduced |= (node->reduce.axes >> axis & 1) << squeezed++;
+    }
+    if (task.kind != CN_TASK_PART && task.kind != CN_TASK_RECORD)
+        f->task_of[task.kind == CN_TASK_COMMIT ? task.target : task.value] = f->nodes.count + 1;
+    return CN_PUSH(f->arena, f->nodes, added);
+}
+
+static clnet_status add_concat(fuser *f, clnet_value value) {
+    const cn_node *node = cn_node_at(f->graph, value);
+    int64_t position = 0;
+    for (int i = 0; i < node->input_count; i++) {
+        CN_TRY(add_task(f, (cn_task){CN_TASK_PART, node->inputs[i], value, position, false}, 1));
+        position += cn_node_at(f->graph, node->inputs[i])->shape.dims[node->axis];
+    }
+    return add_task(f, (cn_task){.kind = CN_TASK_JOIN, .value = value}, 1);
+}
+
+static clnet_status add_tasks(fuser *f, const cn_routine *routine) {
+    bool *needed = CN_NEW(f->arena, bool, f->graph->nodes.count);
+    if (!needed)
+        return CLNET_ERROR_MEMORY;
+    cn_routine_mark(f->graph, routine, needed);
+    for (clnet_value value = 1; value < f->graph->nodes.count; value++) {
+        cn_op op = cn_node_at(f->graph, value)->op;
+        if (needed[value] && op == CN_CONCAT)
+            CN_TRY(add_concat(f, value));
+        if (needed[value] && cn_op_computes(op) && !f->inlined[value])
+            CN_TRY(add_task(f, (cn_task){.kind = CN_TASK_COMPUTE, .value = value}, 1));
+    }
+    for (int i = 0; i < routine->probes.count; i++) {
+        const cn_probe *probe = &routine->probes.items[i];
+        CN_TRY(add_task(f, (cn_task){.kind = CN_TASK_RECORD, .value = probe->value, .position = i},
+                        probe->period));
+    }
+    CN_EACH (update, routine->updates)
+        CN_TRY(add_task(f, (cn_task){CN_TASK_COMMIT, update->next, update->state, 0, false}, 1));
+    return CLNET_OK;
+}
+
+// Links a task to whatever makes, or will overwrite, the value that it reads.
+static clnet_status link_read(fuser *f, int reader, clnet_value x, bool element_wise) {
+    clnet_value base = cn_base_of(f->graph, x);
+    int other = f->task_of[base] - 1;
+    if (other < 0)
+        return CLNET_OK;
+    const task_node *own = &f->nodes.items[reader];
+    const task_node *maker = &f->nodes.items[other];
+    bool aligned = element_wise && cn_mirrors_base(f->graph, x) && own->cluster.period == 1 &&
+                   cn_shape_elements(&cn_node_at(f->graph, x)->shape) ==
+                       cn_shape_elements(&own->cluster.shape) &&
+                   maker->task.kind != CN_TASK_JOIN && maker->cluster.kind != CN_STAGE_CLBLAST &&
+                   f->plan->schedule != CLNET_SCHEDULE_NO_BATCH;
+    link_kind kind = aligned ? LINK_ALIGNED : LINK_APART;
+    if (maker->task.kind == CN_TASK_COMMIT)
+        return CN_PUSH(f->arena, f->nodes.items[reader].links, (task_link){other, kind, false});
+    return CN_PUSH(f->arena, f->nodes.items[other].links, (task_link){reader, kind, true});
+}
+
+static clnet_status link_task(fuser *f, int index) {
+    cn_task task = f->nodes.items[index].task;
+    const cn_node *node = cn_node_at(f->graph, task.value);
+    if (task.kind == CN_TASK_PART)
+        CN_TRY(CN_PUSH(f->arena, f->nodes.items[index].links,
+                       (task_link){f->task_of[task.target] - 1, LINK_JOINED, false}));
+    if (task.kind != CN_TASK_COMPUTE)
+        return task.kind == CN_TASK_JOIN ? CLNET_OK : link_read(f, index, task.value, true);
+    for (int i = 0; i < node->input_count; i++)
+        CN_TRY(link_read(f, index, node->inputs[i],
+                         node->op != CN_MATMUL && (node->op != CN_GATHER || i == 1)));
+    return CLNET_OK;
+}
+
+static void find_earliest(fuser *f) {
+    CN_EACH (node, f->nodes) {
+        node->follows_sum |= node->cluster.kind != CN_STAGE_MAP;
+        CN_EACH (link, node->links) {
+            task_node *later = &f->nodes.items[link->later];
+            bool sums_twice = node->follows_sum && later->cluster.kind != CN_STAGE_MAP;
+            int level = node->earliest + (link->kind == LINK_APART || sums_twice);
+            if (level > later->earliest)
+                later->follows_sum = false;
+            if (level >= later->earliest) {
+                later->earliest = level;
+                later->follows_sum |= node->follows_sum && link->kind == LINK_ALIGNED;
+            }
+        }
+    }
+}
+
+static task_node *leader_of(fuser *f, int index) {
+    task_node *nodes = f->nodes.items;
+    while (nodes[index].parent != index)
+        index = nodes[index].parent = nodes[nodes[index].parent].parent;
+    return &nodes[index];
+}
+
+// Widens the loop nest of `into` to run `other` too. Aligned links have already matched the shape
+// of a map to the inner or outer shape of what it joins.
+static bool absorb(task_node *into, const task_node *other) {
+    into->size += other->size;
+    into->reductions += other->reductions;
+    if (into->size > MOST_TASKS || into->reductions > MOST_REDUCTIONS)
+        return false;
+    const cn_cluster *a = &into->cluster;
+    const cn_cluster *b = &other->cluster;
+    if (a->kind == CN_STAGE_MAP || b->kind == CN_STAGE_MAP) {
+        into->cluster = a->kind == CN_STAGE_MAP ? *b : *a;
+        return true;
+    }
+    return a->kind == CN_STAGE_REDUCE && b->kind == CN_STAGE_REDUCE && a->reduced == b->reduced &&
+           cn_shape_equal(&a->shape, &b->shape);
+}
+
+static void place_task(fuser *f, int index) {
+    task_node *node = &f->nodes.items[index];
+    int level = node->links.count > 0 ? INT_MAX : node->earliest;
+    CN_EACH (link, node->links)
+        level = (int)cn_min(level,
+                            leader_of(f, link->later)->cluster.level - (link->kind == LINK_APART));
+    task_node joined = *node;
+    bool fits = true;
+    CN_EACH (link, node->links) {
+        task_node *leader = leader_of(f, link->later);
+        if (link->kind == LINK_ALIGNED && leader->cluster.level == level &&
+            leader->seen_by != index + 1) {
+            leader->seen_by = index + 1;
+            fits = fits && absorb(&joined, leader);
+        }
+    }
+    if (fits) {
+        *node = joined;
+        node->cluster.level = level;
+        CN_EACH (link, node->links)
+            if (leader_of(f, link->later)->seen_by == index + 1)
+                leader_of(f, link->later)->parent = index;
+    } else {
+        node->cluster.level = level - 1;
+    }
+}
+
+// Lists the clusters by level, counting from 0.
+static clnet_status collect(fuser *f, cn_fusion *fusion) {
+    int lowest = 0;
+    int highest = 0;
+    CN_EACH (node, f->nodes) {
+        lowest = (int)cn_min(lowest, node->cluster.level);
+        highest = (int)cn_max(highest, node->cluster.level);
+    }
+    cn_ints *levels = CN_NEW(f->arena, cn_ints, highest - lowest + 1);
+    if (!levels)
+        return CLNET_ERROR_MEMORY;
+    for (int i = 0; i < f->nodes.count; i++) {
+        task_node *node = &f->nodes.items[i];
+        task_node *leader = leader_of(f, i);
+        if (node->task.kind == CN_TASK_JOIN)
+            continue;
+        CN_EACH (link, node->links)
+            node->task.escapes |= link->carries_data && leader_of(f, link->later) != leader;
+        if (leader == node)
+            CN_TRY(CN_PUSH(f->arena, levels[node->cluster.level - lowest], i));
+        CN_TRY(CN_PUSH(f->arena, leader->cluster.tasks, node->task));
+    }
+    bool one_by_one = f->plan->schedule == CLNET_SCHEDULE_NO_BATCH;
+    for (int i = 0, level = 0; i <= highest - lowest; i++) {
+        CN_EACH (leader, levels[i]) {
+            cn_cluster cluster = f->nodes.items[*leader].cluster;
+            cluster.level = one_by_one ? fusion->clusters.count : level;
+            CN_TRY(CN_PUSH(f->arena, fusion->clusters, cluster));
+        }
+        level += levels[i].count > 0;
+    }
+    return CLNET_OK;
+}
+
+clnet_status cn_fuse(const cn_plan *plan, int routine, cn_arena *arena, cn_fusion *fusion) {
+    fuser f = {.plan = plan, .graph = plan->graph, .arena = arena};
+    f.task_of = CN_NEW(arena, int, f.graph->nodes.count);
+    f.inlined = CN_NEW(arena, bool, f.graph->nodes.count);
+    if (!f.task_of || !f.inlined)
+        return CLNET_ERROR_MEMORY;
+    *fusion = (cn_fusion){.inlined = f.inlined};
+    CN_TRY(find_inlined(&f));
+    CN_TRY(add_tasks(&f, &f.graph->routines.items[routine]));
+    for (int i = 0; i < f.nodes.count; i++)
+        CN_TRY(link_task(&f, i));
+    find_earliest(&f);
+    for (int i = f.nodes.count - 1; i >= 0; i--)
+        place_task(&f, i);
+    return collect(&f, fusion);
+}

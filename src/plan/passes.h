@@ -1,0 +1,79 @@
+// The planner's passes, in the order that plan.c runs them.
+#ifndef CN_PLAN_PASSES_H
+#define CN_PLAN_PASSES_H
+
+#include "plan/plan.h"
+
+// ---- memory.c
+
+// Gives each input, constant and state its buffer.
+clnet_status cn_place_stored(cn_plan *plan);
+
+// Adds a buffer for a value, with no offset yet, and sets `buffer` to its index.
+clnet_status cn_add_buffer(cn_plan *plan, cn_pool pool, clnet_value value, int *buffer);
+
+// Gives offsets to a routine's scratch buffers, which start at `first_buffer`, by lifetime.
+clnet_status cn_pack_scratch(cn_plan *plan, cn_routine_plan *routine, int first_buffer);
+
+// Bounds the steps in a batch by the ring's size, and gives each probe its part of the ring.
+void cn_place_ring(cn_plan *plan, int routine);
+
+// ---- fusion.c
+
+typedef enum {
+    CN_TASK_COMPUTE, // `value`
+    CN_TASK_PART,    // writes `value` into the concat `target`, from `position` along its axis
+    CN_TASK_JOIN,    // no work: all parts of the concat `value` are written
+    CN_TASK_RECORD,  // writes `value` to the ring, for the probe `position`
+    CN_TASK_COMMIT,  // writes `value` into the state `target`
+} cn_task_kind;
+
+typedef struct {
+    cn_task_kind kind;
+    clnet_value value;
+    clnet_value target;
+    int64_t position;
+    bool escapes; // another cluster reads its result
+} cn_task;
+
+// Tasks that become one stage. Shapes have no axes of size 1.
+typedef struct {
+    cn_stage_kind kind;
+    int level;
+    cn_shape shape;   // with the reduced axes, but without a product's k
+    unsigned reduced; // one bit for each axis of `shape`
+    int64_t period;
+    CN_LIST(cn_task) tasks; // each after those it reads
+} cn_cluster;
+
+typedef struct {
+    CN_LIST(cn_cluster) clusters; // by level
+    bool *inlined;                // by value: worked out wherever it is used, with no task
+} cn_fusion;
+
+clnet_status cn_fuse(const cn_plan *plan, int routine, cn_arena *arena, cn_fusion *fusion);
+
+// Whether each element of x is the same element of its base, in the same place.
+bool cn_mirrors_base(const clnet_graph *graph, clnet_value x);
+
+// ---- stages.c
+
+clnet_status cn_build_stages(cn_plan *plan, int routine, const cn_fusion *fusion, cn_arena *arena);
+
+// ---- tiling.c
+
+// Lays a stage out for one group (`wanted_groups` 1) or to share among about that many. A GPU
+// team is no larger than `most_team`.
+void cn_tile(const cn_plan *plan, cn_stage *stage, int64_t wanted_groups, int most_team);
+
+// ---- schedule.c
+
+// Groups levels into launches, and tiles each stage for its launch.
+clnet_status cn_schedule(cn_plan *plan, cn_routine_plan *routine);
+
+// ---- bodies.c
+
+// Shares bodies among stages, and merges launches of products that then have the same one.
+clnet_status cn_share_bodies(cn_plan *plan, int routine, cn_arena *arena);
+
+#endif

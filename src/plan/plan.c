@@ -1,0 +1,126 @@
+// Runs the planner's passes, and checks that the result suits the device.
+#include "plan/passes.h"
+
+#include "transform/lower.h"
+
+#include <stdlib.h>
+
+// Local memory that is left to the driver.
+enum { RESERVED_LOCAL_BYTES = 1024 };
+
+static cn_lowering lowering_for(const cn_target *target, clnet_schedule schedule) {
+    if (target->shape == CN_CPU_SHAPE)
+        return (cn_lowering){.least_side = 2, .least_work = 2048};
+    // A tiled product on a GPU needs a launch of its own, so it has to be worth one.
+    return (cn_lowering){.least_side = 16,
+                         .least_work = schedule == CLNET_SCHEDULE_RESIDENT ? INT64_MAX : 1 << 18};
+}
+
+static clnet_status prepare_graph(cn_plan *plan, const clnet_graph *graph) {
+    clnet_graph *lowered = NULL;
+    CN_TRY(cn_lower(graph, lowering_for(&plan->target, plan->schedule), &lowered));
+    clnet_status status = cn_hoist(lowered, &plan->graph);
+    clnet_graph_destroy(lowered);
+    CN_TRY(status);
+    for (clnet_value value = 1; value < plan->graph->nodes.count; value++)
+        if (cn_node_at(plan->graph, value)->type == CLNET_F64 && !plan->target.has_doubles)
+            return CN_FAIL(CLNET_ERROR_DEVICE,
+                           "the model uses f64 (at \"%s\"), which the device lacks; use f32",
+                           cn_node_at(plan->graph, value)->name);
+    return CLNET_OK;
+}
+
+static clnet_status plan_routine(cn_plan *plan, int index, cn_arena *arena) {
+    cn_routine_plan *routine = &plan->routines[index];
+    routine->first_ring_buffer = plan->buffers.count;
+    int buffer = 0;
+    CN_EACH (probe, plan->graph->routines.items[index].probes)
+        CN_TRY(cn_add_buffer(plan, CN_POOL_RING, probe->value, &buffer));
+    int first_scratch_buffer = plan->buffers.count;
+    cn_fusion fusion;
+    CN_TRY(cn_fuse(plan, index, arena, &fusion));
+    CN_TRY(cn_build_stages(plan, index, &fusion, arena));
+    CN_TRY(cn_schedule(plan, routine));
+    CN_TRY(cn_pack_scratch(plan, routine, first_scratch_buffer));
+    routine->local_scratch =
+        routine->resident && plan->target.shape == CN_GPU_SHAPE &&
+        routine->scratch_bytes + 8 * routine->partial_count + RESERVED_LOCAL_BYTES <=
+            plan->target.local_bytes;
+    cn_place_ring(plan, index);
+    return cn_share_bodies(plan, index, arena);
+}
+
+static clnet_status refuse_size(const cn_plan *plan, const char *what, int64_t needed,
+                                const char *limit_name, int64_t limit) {
+    const cn_buffer *largest = NULL;
+    CN_EACH (buffer, plan->buffers)
+        if (!largest || buffer->bytes > largest->bytes)
+            largest = buffer;
+    cn_phrase advice = {""};
+    if (largest) {
+        const cn_node *node = cn_node_at(plan->graph, largest->value);
+        advice = cn_phrase_of("; its largest array is \"%.100s\" %s%s", node->name,
+                              cn_type_name(node->type), cn_shape_phrase(&node->shape).text);
+    }
+    return CN_FAIL(CLNET_ERROR_DEVICE,
+                   "the model is too large for the device: it needs %s %s, and the device's %s is "
+                   "%s%s. Use %s or a larger device",
+                   cn_bytes_phrase((double)needed).text, what, limit_name,
+                   cn_bytes_phrase((double)limit).text, advice.text,
+                   plan->graph->replicas > 1 ? "fewer replicas, a smaller model"
+                                             : "a smaller model");
+}
+
+static clnet_status check_fit(const cn_plan *plan) {
+    const cn_target *target = &plan->target;
+    if (cn_plan_device_bytes(plan) > target->memory_bytes)
+        return refuse_size(plan, "in all", cn_plan_device_bytes(plan), "memory",
+                           target->memory_bytes);
+    for (cn_pool pool = 0; pool < CN_POOL_COUNT; pool++)
+        if (cn_plan_pool_bytes(plan, pool) > target->largest_buffer)
+            return refuse_size(plan, "in one buffer", cn_plan_pool_bytes(plan, pool),
+                               "largest buffer", target->largest_buffer);
+    return CLNET_OK;
+}
+
+static clnet_status make_plan(cn_plan *plan, const clnet_graph *graph) {
+    CN_TRY(prepare_graph(plan, graph));
+    CN_TRY(cn_place_stored(plan));
+    plan->routines = CN_NEW(&plan->arena, cn_routine_plan, plan->graph->routines.count);
+    if (!plan->routines)
+        return CLNET_ERROR_MEMORY;
+    for (int routine = 0; routine < plan->graph->routines.count; routine++) {
+        cn_arena arena = {0};
+        clnet_status status = plan_routine(plan, routine, &arena);
+        cn_arena_free(&arena);
+        CN_TRY(status);
+    }
+    CN_TRY(check_fit(plan));
+    return cn_plan_verify(plan);
+}
+
+clnet_status cn_plan_create(const clnet_graph *graph, const cn_target *target,
+                            clnet_schedule schedule, cn_plan **plan) {
+    *plan = NULL;
+    if ((unsigned)schedule > CLNET_SCHEDULE_NO_BATCH)
+        return CN_FAIL(CLNET_ERROR_INPUT, "%d is not a clnet_schedule", (int)schedule);
+    cn_plan *made = calloc(1, sizeof *made);
+    if (!made)
+        return CN_OUT_OF_MEMORY();
+    made->target = *target;
+    made->schedule = schedule;
+    clnet_status status = make_plan(made, graph);
+    if (status == CLNET_OK)
+        *plan = made;
+    else
+        cn_plan_destroy(made);
+    return status;
+}
+
+void cn_plan_destroy(cn_plan *plan) {
+    if (!plan)
+        return;
+    clnet_graph_destroy(plan->graph);
+    cn_arena_free(&plan->arena);
+    free(plan);
+}

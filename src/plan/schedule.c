@@ -1,0 +1,195 @@
+// Chooses, by a cost model, which levels run in one group and which across the whole device.
+#include "plan/passes.h"
+
+#include <math.h>
+
+enum {
+    MOST_QUEUED_LAUNCHES = 512,
+    MOST_BATCH_STEPS = 1 << 20,
+    WARP = 32,
+};
+
+// Short enough for display watchdogs and Ctrl-C, even where the estimate is ten times too low.
+static const double batch_seconds = 0.02;
+
+typedef struct {
+    int first_stage;
+    int end_stage;
+    double serial_seconds; // infinite if it cannot be serial
+    double wide_seconds;
+    bool serial;
+    // The cheapest ways to get here with this level wide (0) or serial (1): was the last one
+    // serial?
+    bool after_serial[2];
+} level_cost;
+
+static bool needs_own_launch(const cn_plan *plan, const cn_stage *stage) {
+    return stage->kind == CN_STAGE_CLBLAST ||
+           (stage->kind == CN_STAGE_PRODUCT && plan->target.shape == CN_GPU_SHAPE);
+}
+
+// How many groups one replica needs to fill the device. A GPU hides latency with several a unit.
+static int64_t groups_to_fill(const cn_plan *plan, const cn_stage *stage) {
+    bool hides_latency = plan->target.shape == CN_GPU_SHAPE && !needs_own_launch(plan, stage);
+    return cn_max(2, cn_divide_up((int64_t)plan->target.compute_units * (hides_latency ? 4 : 1),
+                                  plan->graph->replicas));
+}
+
+static double stage_seconds(const cn_plan *plan, const cn_stage *stage) {
+    return stage->work / plan->target.unit_rate / (double)stage->period;
+}
+
+static void tile_wide(const cn_plan *plan, cn_stage *stage) {
+    int64_t wanted = groups_to_fill(plan, stage);
+    cn_tile(plan, stage, wanted, plan->target.group_size);
+    stage->groups = stage->units;
+    if (plan->target.shape == CN_CPU_SHAPE) {
+        // A share shorter than a launch is not worth waking a core for.
+        double worthwhile = stage_seconds(plan, stage) / plan->target.launch_seconds;
+        stage->groups = (int64_t)fmax(1, fmin(worthwhile, (double)cn_min(wanted, stage->units)));
+    }
+}
+
+static level_cost cost_level(const cn_plan *plan, cn_routine_plan *routine, int first, int end) {
+    const cn_target *target = &plan->target;
+    double replicas = (double)plan->graph->replicas;
+    level_cost level = {.first_stage = first, .end_stage = end};
+    double total = 0;
+    double longest_group = 0;
+    int launches = 0;
+    int phases = 1;
+    bool shares_launch = false;
+    for (cn_stage *stage = routine->stages.items + first; stage < routine->stages.items + end;
+         stage++) {
+        bool own_launch = needs_own_launch(plan, stage);
+        cn_tile(plan, stage, 1, target->group_size);
+        level.serial_seconds += own_launch ? INFINITY : stage_seconds(plan, stage);
+        phases = (int)cn_max(phases, stage->phases);
+        tile_wide(plan, stage);
+        total += stage_seconds(plan, stage);
+        longest_group = fmax(longest_group, stage_seconds(plan, stage) / (double)stage->groups);
+        launches += own_launch;
+        shares_launch |= !own_launch;
+    }
+    level.serial_seconds += phases * target->barrier_seconds;
+    level.serial_seconds *= ceil(replicas / target->compute_units);
+    level.wide_seconds = (launches + shares_launch) * target->launch_seconds +
+                         fmax(longest_group, total * replicas / target->compute_units);
+    return level;
+}
+
+// Marks the cheapest mix of serial and wide levels, and returns its time for one step.
+static double choose_mix(const cn_plan *plan, level_cost *levels, int count) {
+    bool may_be_serial =
+        plan->schedule == CLNET_SCHEDULE_AUTO || plan->schedule == CLNET_SCHEDULE_RESIDENT;
+    double launch = plan->target.launch_seconds;
+    double best[2] = {0, INFINITY};
+    double resident = may_be_serial ? 0 : INFINITY;
+    for (level_cost *level = levels; level < levels + count; level++) {
+        bool must_be_serial =
+            plan->schedule == CLNET_SCHEDULE_RESIDENT && isfinite(level->serial_seconds);
+        level->after_serial[0] = best[1] < best[0];
+        level->after_serial[1] = best[1] < best[0] + launch;
+        double wide = fmin(best[0], best[1]) + level->wide_seconds;
+        double serial = fmin(best[0] + launch, best[1]) + level->serial_seconds;
+        best[0] = must_be_serial ? INFINITY : wide;
+        best[1] = may_be_serial ? serial : INFINITY;
+        resident += level->serial_seconds;
+    }
+    // With every level serial, many steps share one launch, so it costs nothing.
+    bool all_serial = resident <= fmin(best[0], best[1]);
+    bool serial = best[1] < best[0];
+    for (int i = count - 1; i >= 0; i--) {
+        levels[i].serial = all_serial || serial;
+        serial = levels[i].after_serial[serial];
+    }
+    return fmin(resident, fmin(best[0], best[1]));
+}
+
+static int64_t partial_slots(const cn_plan *plan, const cn_stage *stage) {
+    int64_t slots = 0;
+    CN_EACH (instruction, stage->code)
+        if (instruction->action == CN_DO_ACCUMULATE && stage->phases > 1)
+            slots += plan->target.group_size;
+    return slots;
+}
+
+// In one group a level's stages run side by side: each gets its own partial results, while they
+// fit a third of local memory, and starts on its own warp.
+static void tile_serial(const cn_plan *plan, cn_routine_plan *routine, const level_cost *level) {
+    int group = plan->target.group_size;
+    int64_t slots = 0;
+    int64_t items = 0;
+    for (int i = level->first_stage; i < level->end_stage; i++) {
+        cn_stage *stage = &routine->stages.items[i];
+        cn_tile(plan, stage, 1, group);
+        if ((slots + partial_slots(plan, stage)) * 8 > plan->target.local_bytes / 3)
+            cn_tile(plan, stage, 1, 1);
+        stage->groups = 1;
+        if (plan->target.shape == CN_GPU_SHAPE) {
+            stage->partials = slots;
+            stage->shift = items % group;
+            slots += partial_slots(plan, stage);
+            items += cn_round_up(cn_stage_points(stage, 0, stage->kept) * stage->tiling.team, WARP);
+        }
+    }
+    routine->partial_count = cn_max(routine->partial_count, slots);
+}
+
+static clnet_status extend(cn_plan *plan, cn_routine_plan *routine, cn_launch launch,
+                           bool may_join) {
+    cn_launch *last =
+        routine->launches.count > 0 ? &routine->launches.items[routine->launches.count - 1] : NULL;
+    if (!may_join || !last || last->kind != launch.kind)
+        return CN_PUSH(&plan->arena, routine->launches, launch);
+    last->end_stage = launch.end_stage;
+    last->groups += launch.kind == CN_LAUNCH_SERIAL ? 0 : launch.groups;
+    return CLNET_OK;
+}
+
+static clnet_status add_wide_level(cn_plan *plan, cn_routine_plan *routine,
+                                   const level_cost *level) {
+    cn_stage *stages = routine->stages.items;
+    // Stages that share a launch must be neighbours.
+    for (int i = level->first_stage, front = i; i < level->end_stage; i++) {
+        if (!needs_own_launch(plan, &stages[i])) {
+            cn_stage moved = stages[i];
+            stages[i] = stages[front];
+            stages[front++] = moved;
+        }
+    }
+    for (int i = level->first_stage; i < level->end_stage; i++) {
+        cn_launch launch = {CN_LAUNCH_WIDE, i, i + 1, stages[i].groups};
+        if (needs_own_launch(plan, &stages[i]))
+            launch.kind =
+                stages[i].kind == CN_STAGE_CLBLAST ? CN_LAUNCH_CLBLAST : CN_LAUNCH_PRODUCT;
+        CN_TRY(
+            extend(plan, routine, launch, launch.kind == CN_LAUNCH_WIDE && i > level->first_stage));
+        routine->partial_count = cn_max(routine->partial_count, partial_slots(plan, &stages[i]));
+    }
+    return CLNET_OK;
+}
+
+clnet_status cn_schedule(cn_plan *plan, cn_routine_plan *routine) {
+    CN_LIST(level_cost) levels = {0};
+    for (int first = 0, end = 0; first < routine->stages.count; first = end) {
+        end = cn_level_end(routine, first, routine->stages.count);
+        CN_TRY(CN_PUSH(&plan->arena, levels, cost_level(plan, routine, first, end)));
+    }
+    routine->step_seconds = levels.count > 0 ? choose_mix(plan, levels.items, levels.count) : 0;
+    CN_EACH (level, levels) {
+        cn_launch serial = {CN_LAUNCH_SERIAL, level->first_stage, level->end_stage, 1};
+        if (level->serial)
+            tile_serial(plan, routine, level);
+        CN_TRY(level->serial ? extend(plan, routine, serial, true)
+                             : add_wide_level(plan, routine, level));
+    }
+    routine->resident =
+        routine->launches.count == 1 && routine->launches.items[0].kind == CN_LAUNCH_SERIAL;
+    int64_t most_steps = routine->resident || routine->launches.count == 0
+                             ? MOST_BATCH_STEPS
+                             : MOST_QUEUED_LAUNCHES / routine->launches.count;
+    double timely_steps = batch_seconds / fmax(routine->step_seconds, 1e-12);
+    routine->batch_steps = (int64_t)fmax(1, fmin((double)most_steps, timely_steps));
+    return CLNET_OK;
+}

@@ -1,0 +1,111 @@
+// A stage is one fused loop nest: straight-line code over an index space, with at most one set of
+// reduced axes.
+//
+//     for each point of the kept axes:
+//         for each point of the reduced axes:  the inner code, which accumulates
+//         the outer code, which sees what was accumulated
+#ifndef CN_PLAN_STAGE_H
+#define CN_PLAN_STAGE_H
+
+#include "graph/graph.h"
+
+enum {
+    CN_MAX_AXES = CLNET_MAX_RANK + 1,
+    CN_NO_BUFFER = -1,
+    CN_FOLD_WIDTH = 16, // partial results that one work-item combines in one phase
+};
+
+// How the lanes of a vector lie in memory.
+typedef enum {
+    CN_LANES_SAME,
+    CN_LANES_ADJACENT,
+    CN_LANES_PADDED, // adjacent, and lanes past the end of the axis fall in padding
+    CN_LANES_STRIDED,
+} cn_lanes;
+
+// The element at offset + sum(index[axis] * strides[axis]) of a buffer.
+typedef struct {
+    int buffer;
+    int64_t offset;
+    int64_t strides[CN_MAX_AXES];
+    bool whole; // a store that covers all of its buffer
+    cn_lanes lanes;
+} cn_access;
+
+typedef enum {
+    CN_DO_LITERAL, // numbers[0]: the bits of `literal` in its type
+    CN_DO_STEP,
+    CN_DO_SEED,
+    CN_DO_INDEX,  // the position that its access names
+    CN_DO_RANDOM, // detail: the distribution; numbers: the stream, and 1 if drawn once
+    CN_DO_LOAD,
+    CN_DO_GATHER,     // numbers: the gathered axis's size and stride, and the node
+    CN_DO_APPLY,      // detail: the scalar operation
+    CN_DO_ACCUMULATE, // detail: the reduction. In outer code it stands for the result.
+    CN_DO_STORE,      // numbers[0]: elements in one sample, for a store to the ring
+} cn_action;
+
+enum { CN_INSTRUCTION_NUMBERS = 3 };
+
+typedef struct {
+    cn_action action;
+    clnet_type type;
+    int detail;
+    int operand_count;
+    int operands[3]; // earlier instructions
+    int access;      // or -1
+    int64_t numbers[CN_INSTRUCTION_NUMBERS];
+    double literal;
+} cn_instruction;
+
+typedef enum {
+    CN_STAGE_MAP,     // outer code alone
+    CN_STAGE_REDUCE,  //
+    CN_STAGE_PRODUCT, // axes [stack..., m, n | k]; the inner code is load, load, multiply, sum
+    CN_STAGE_CLBLAST, // a product whose outer code is one store
+} cn_stage_kind;
+
+// How a stage is laid over vectors or work-items. All of it is fixed in the kernel's source.
+typedef struct {
+    int inner_axis; // the axis along which the inner code's lanes lie
+    int outer_axis; // likewise for the outer code; always a kept one
+    int inner_width;
+    int outer_width;
+    int tile_rows;    // of a product, for one work-item
+    int tile_columns; // in vectors: of a product, or the accumulators of a CPU reduction
+    int team;         // GPU shape: work-items that share one output, or a product's group width
+    int unrolled;     // CPU shape: whether a reduction's accumulators are meant for registers
+} cn_tiling;
+
+typedef struct {
+    cn_stage_kind kind;
+    int level; // stages of one level do not depend on each other
+    const char *label;
+    int operations; // of the graph, fused here
+    int rank;
+    int kept; // at least 1; the axes after these are reduced
+    int64_t extents[CN_MAX_AXES];
+    CN_LIST(cn_instruction) code;
+    int inner_count; // the inner code comes first
+    CN_LIST(cn_access) accesses;
+    int64_t period; // runs where (step + 1) % period is 0
+
+    cn_tiling tiling;
+    int64_t span;     // CPU shape: elements of the outer axis in one unit
+    int64_t units;    // independent pieces of work
+    double work;      // the cost model's count of operations, idle lanes included
+    int phases;       // GPU shape: a barrier follows each
+    int64_t partials; // GPU shape: where its partial results start in local memory
+    int64_t shift;    // GPU shape: the work-item that takes its first output
+    int64_t groups;   // in its launch
+    int body;
+} cn_stage;
+
+static inline int64_t cn_stage_points(const cn_stage *stage, int first_axis, int end_axis) {
+    int64_t points = 1;
+    for (int axis = first_axis; axis < end_axis; axis++)
+        points = cn_size_product(points, stage->extents[axis]);
+    return points;
+}
+
+#endif

@@ -1,0 +1,223 @@
+// Lays a stage over vectors and register tiles (CPU shape) or work-items (GPU shape), and counts
+// the work that this makes.
+#include "plan/passes.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    RANDOM_COST = 120,
+    LANE_SUM_COST = 12,     // to reduce one vector to a scalar
+    MOST_SPAN_VECTORS = 64, // accumulators of this many vectors stay in the first-level cache
+    LIGHT_COST = 16,        // inner code this cheap is bound by its accumulators
+    WARP = 32,
+    LEAST_TERMS = 4, // for each work-item of a team
+};
+
+static bool is_strided(int64_t stride) {
+    return stride != 0 && stride != 1;
+}
+
+// The cost of one pass through part of the code, with `width` lanes along `axis`.
+static double code_cost(const cn_stage *stage, int first, int end, int axis, int width) {
+    double cost = 0;
+    for (int i = first; i < end; i++) {
+        const cn_instruction *instruction = &stage->code.items[i];
+        cn_action action = instruction->action;
+        if (action == CN_DO_APPLY)
+            cost += cn_scalar_describe((cn_scalar_op)instruction->detail)->cost;
+        else if (action == CN_DO_RANDOM)
+            cost += RANDOM_COST;
+        else if (action == CN_DO_LOAD || action == CN_DO_STORE || action == CN_DO_GATHER) {
+            int64_t stride = stage->accesses.items[instruction->access].strides[axis];
+            bool by_lane = is_strided(stride) || (action == CN_DO_GATHER && stride == 0);
+            cost += by_lane ? 3 * width : 2;
+        } else if (action != CN_DO_LITERAL)
+            cost += 1;
+    }
+    return cost;
+}
+
+static int width_along(const cn_plan *plan, const cn_stage *stage, int axis) {
+    return cn_power_of_two_above(stage->extents[axis], plan->target.vector_width);
+}
+
+// Vector instructions that the inner or outer code takes in all, with its lanes along `axis`.
+static double section_cost(const cn_plan *plan, const cn_stage *stage, bool inner, int axis) {
+    int width = width_along(plan, stage, axis);
+    int64_t lines =
+        cn_stage_points(stage, 0, inner ? stage->rank : stage->kept) / stage->extents[axis];
+    return (double)lines * (double)cn_divide_up(stage->extents[axis], width) *
+           (inner ? code_cost(stage, 0, stage->inner_count, axis, width)
+                  : code_cost(stage, stage->inner_count, stage->code.count, axis, width));
+}
+
+// Returns the cost of the best axes.
+static double choose_vector_axes(const cn_plan *plan, cn_stage *stage) {
+    double best = INFINITY;
+    for (int outer = stage->kept - 1; outer >= 0; outer--) {
+        for (int inner = stage->rank - 1; inner >= 0; inner--) {
+            if (inner < stage->kept && inner != outer)
+                continue;
+            double cost =
+                section_cost(plan, stage, true, inner) + section_cost(plan, stage, false, outer);
+            if (inner != outer)
+                cost += LANE_SUM_COST * (double)cn_stage_points(stage, 0, stage->kept);
+            if (cost < best) {
+                best = cost;
+                stage->tiling.inner_axis = inner;
+                stage->tiling.outer_axis = outer;
+            }
+        }
+    }
+    return best;
+}
+
+// The size of each piece when `count` is cut evenly into pieces of at most `most`.
+static int even_piece(int64_t count, int64_t most) {
+    return (int)cn_divide_up(count, cn_divide_up(count, most));
+}
+
+// CPUs with 16 lanes have 32 vector registers, and the rest can be counted on for 16.
+static int vector_registers(const cn_plan *plan) {
+    return plan->target.vector_width >= 16 ? 32 : 16;
+}
+
+static void tile_cpu_loops(const cn_plan *plan, cn_stage *stage, int64_t wanted_groups) {
+    cn_tiling *tiling = &stage->tiling;
+    stage->work = choose_vector_axes(plan, stage) * plan->target.vector_width;
+    tiling->inner_width = width_along(plan, stage, tiling->inner_axis);
+    tiling->outer_width = width_along(plan, stage, tiling->outer_axis);
+    int64_t extent = stage->extents[tiling->outer_axis];
+    int64_t lines = cn_stage_points(stage, 0, stage->kept) / extent;
+    int64_t vectors = cn_divide_up(extent, tiling->outer_width);
+    int64_t share = cn_divide_up(vectors, cn_divide_up(wanted_groups, lines));
+    if (tiling->inner_axis != tiling->outer_axis) {
+        share = 1;
+    } else if (stage->kind == CN_STAGE_REDUCE) {
+        share = tiling->tile_columns = even_piece(vectors, cn_min(share, MOST_SPAN_VECTORS));
+        tiling->unrolled = share <= vector_registers(plan) / 2 && vectors % share == 0 &&
+                           code_cost(stage, 0, stage->inner_count, tiling->inner_axis,
+                                     tiling->inner_width) <= LIGHT_COST;
+    }
+    stage->span = share * tiling->outer_width;
+    stage->units = lines * cn_divide_up(vectors, share);
+}
+
+static void tile_cpu_product(const cn_plan *plan, cn_stage *stage) {
+    cn_tiling *tiling = &stage->tiling;
+    int columns = stage->kept - 1;
+    int registers = vector_registers(plan);
+    tiling->inner_axis = tiling->outer_axis = columns;
+    tiling->inner_width = tiling->outer_width = width_along(plan, stage, columns);
+    int64_t vectors = cn_divide_up(stage->extents[columns], tiling->outer_width);
+    tiling->tile_columns = even_piece(vectors, registers / 8);
+    // Three quarters of the registers hold sums, and the rest the operands.
+    tiling->tile_rows = even_piece(stage->extents[columns - 1],
+                                   cn_min(12, 3 * registers / 4 / tiling->tile_columns));
+    stage->span = (int64_t)tiling->tile_columns * tiling->outer_width;
+    stage->units = cn_stage_points(stage, 0, columns - 1) *
+                   cn_divide_up(stage->extents[columns - 1], tiling->tile_rows) *
+                   cn_divide_up(vectors, tiling->tile_columns);
+    double sums = (double)stage->units * tiling->tile_rows * tiling->tile_columns;
+    stage->work = (1.5 * sums * (double)stage->extents[stage->kept] +
+                   section_cost(plan, stage, false, columns)) *
+                  plan->target.vector_width;
+}
+
+static void describe_lanes(cn_stage *stage) {
+    for (int i = 0; i < stage->code.count; i++) {
+        if (stage->code.items[i].access < 0)
+            continue;
+        cn_access *access = &stage->accesses.items[stage->code.items[i].access];
+        bool inner = i < stage->inner_count;
+        int along = inner ? stage->tiling.inner_axis : stage->tiling.outer_axis;
+        int width = inner ? stage->tiling.inner_width : stage->tiling.outer_width;
+        bool padded = access->whole;
+        for (int axis = 0; axis < stage->rank; axis++)
+            padded &= axis == along || access->strides[axis] % width == 0;
+        if (width == 1 || access->strides[along] == 0)
+            access->lanes = CN_LANES_SAME;
+        else if (access->strides[along] != 1)
+            access->lanes = CN_LANES_STRIDED;
+        else
+            access->lanes = padded ? CN_LANES_PADDED : CN_LANES_ADJACENT;
+    }
+}
+
+// Whether neighbouring work-items read neighbouring memory if they split the reduced axes, rather
+// than the outputs.
+static bool coalesces_along_terms(const cn_stage *stage) {
+    int votes = 0;
+    for (int i = 0; i < stage->inner_count; i++) {
+        if (stage->code.items[i].access < 0)
+            continue;
+        const int64_t *strides = stage->accesses.items[stage->code.items[i].access].strides;
+        votes += is_strided(llabs(strides[stage->kept - 1])) -
+                 is_strided(llabs(strides[stage->rank - 1]));
+    }
+    return votes > 0 || stage->extents[stage->kept - 1] == 1;
+}
+
+static void tile_gpu_loops(const cn_plan *plan, cn_stage *stage, int64_t wanted_groups,
+                           int most_team) {
+    int group = plan->target.group_size;
+    int64_t outputs = cn_stage_points(stage, 0, stage->kept);
+    int64_t terms = cn_stage_points(stage, stage->kept, stage->rank);
+    bool along_terms = stage->kind == CN_STAGE_REDUCE && coalesces_along_terms(stage);
+    // Teams grow until the groups are full. Alone in a launch, a stage's teams all fit one group,
+    // since their partial results share its local memory.
+    int team = 1;
+    while (2 * team <= most_team && terms >= 2 * (int64_t)team * LEAST_TERMS) {
+        bool idle_items = cn_size_product(outputs, 2 * (int64_t)team) <= wanted_groups * group;
+        bool grows = along_terms ? idle_items || (wanted_groups > 1 && team < WARP)
+                                 : idle_items && group / (2 * team) >= cn_min(WARP, outputs);
+        if (!grows)
+            break;
+        team *= 2;
+    }
+    stage->tiling = (cn_tiling){.inner_axis = along_terms ? stage->rank - 1 : stage->kept - 1,
+                                .outer_axis = stage->kept - 1,
+                                .inner_width = 1,
+                                .outer_width = 1,
+                                .team = team};
+    stage->phases = 1 + (team > 1) + (team > CN_FOLD_WIDTH);
+    stage->units = cn_divide_up(outputs, group / team);
+    stage->work =
+        (double)stage->units * group *
+        ((double)cn_divide_up(terms, team) * code_cost(stage, 0, stage->inner_count, 0, 1) +
+         code_cost(stage, stage->inner_count, stage->code.count, 0, 1));
+}
+
+static void tile_gpu_product(const cn_plan *plan, cn_stage *stage, int64_t wanted_groups) {
+    int group = plan->target.group_size;
+    int columns = stage->kept - 1;
+    int team = 1;
+    while (team * team < group)
+        team *= 2;
+    // The largest tile that still leaves a group for each compute unit.
+    for (int side = 4; side >= 1; side /= 2) {
+        stage->tiling = (cn_tiling){columns, columns, 1, 1, side, side, team, false};
+        stage->units = cn_stage_points(stage, 0, columns - 1) *
+                       cn_divide_up(stage->extents[columns - 1], (int64_t)side * (group / team)) *
+                       cn_divide_up(stage->extents[columns], (int64_t)side * team);
+        if (stage->units >= wanted_groups)
+            break;
+    }
+    stage->work = 2 * (double)cn_stage_points(stage, 0, stage->rank);
+}
+
+void cn_tile(const cn_plan *plan, cn_stage *stage, int64_t wanted_groups, int most_team) {
+    bool loops = stage->kind == CN_STAGE_MAP || stage->kind == CN_STAGE_REDUCE;
+    stage->tiling = (cn_tiling){0};
+    stage->phases = 1;
+    if (plan->target.shape == CN_CPU_SHAPE && loops)
+        tile_cpu_loops(plan, stage, wanted_groups);
+    else if (plan->target.shape == CN_CPU_SHAPE)
+        tile_cpu_product(plan, stage);
+    else if (loops)
+        tile_gpu_loops(plan, stage, wanted_groups, most_team);
+    else
+        tile_gpu_product(plan, stage, wanted_groups);
+    describe_lanes(stage);
+}
