@@ -2,6 +2,20 @@
 #ifndef CN_EMIT_KERNELS_H
 #define CN_EMIT_KERNELS_H
 
+extern const char cn_kernel_common[];
+extern const char cn_kernel_cpu_columns[];
+extern const char cn_kernel_cpu_map[];
+extern const char cn_kernel_cpu_product[];
+extern const char cn_kernel_cpu_rows[];
+extern const char cn_kernel_gpu_map[];
+extern const char cn_kernel_gpu_product[];
+extern const char cn_kernel_gpu_reduce[];
+extern const char cn_kernel_lanes[];
+extern const char cn_kernel_launch[];
+extern const char cn_kernel_maths[];
+extern const char cn_kernel_random[];
+extern const char cn_kernel_table_serial[];
+extern const char cn_kernel_table_wide[];
 extern const char cn_kernel_vectors[];
 
 #endif

@@ -1,0 +1,43 @@
+// What every program starts with. In these files the emitter fills in each name that starts with a
+// dollar sign.
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+
+#define GROUP $group
+#define INLINE static inline __attribute__((always_inline))
+#define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
+
+typedef $position position;
+
+// A launch runs `steps` steps from `first_step`, of the table's entries from `first` to `end`. The
+// ring's first samples are those of `ring_step` or after.
+#define KERNEL_PARAMETERS                                                                          \
+    global const uchar *restrict shared, global uchar *restrict all_state,                         \
+        global uchar *restrict all_scratch, global uchar *restrict ring,                           \
+        global const long *restrict table, long first_seed, long first_step, int steps,            \
+        long ring_step, int first, int end
+
+// A body does the units of a stage from `unit` to `end_unit`.
+#define BODY_PARAMETERS(scratch_space)                                                             \
+    global const uchar *shared, global uchar *state, scratch_space uchar *scratch,                 \
+        global uchar *ring, local ulong *local_memory, long seed, long step, long ring_step,       \
+        int phase, global const long *numbers, position unit, position end_unit
+#define BODY_ARGUMENTS shared, state, scratch, ring, local_memory, seed, step, ring_step, phase
+
+#if GROUP > 1
+#define BARRIER barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#else
+#define BARRIER
+#endif
+
+#define LEAST(a, b) ((a) < (b) ? (a) : (b))
+#define DIVIDE_UP(a, b) (((a) + (b)-1) / (b))
+
+// An index outside [0, size) reads element 0 instead, and leaves its node in the failure word.
+INLINE position checked(long index, long size, global uchar *ring, int node) {
+    if ((ulong)index < (ulong)size)
+        return (position)index;
+    atomic_max((volatile global int *)ring, node);
+    return 0;
+}

@@ -1,0 +1,41 @@
+// A unit is a tile of $rows rows by $columns vectors, summed in registers. Units that follow each
+// other share their columns of the right operand.
+for (; unit < end_unit; unit++) {
+    $locate;
+    // The last tile moves back to overlap the one before, so every tile reads whole rows.
+    const position top = LEAST(first_row, $row_count - $rows);
+    float$W sums[$rows][$columns];
+#pragma unroll
+    for (int i = 0; i < $rows * $columns; i++)
+        sums[i / $columns][i % $columns] = 0.0f;
+    for (position $depth_index = 0; $depth_index < $depth; $depth_index++) {
+        float$W right[$columns];
+#pragma unroll
+        for (int v = 0; v < $columns; v++) {
+            const position $index = start + v * $width;
+            right[v] = $right;
+        }
+#pragma unroll
+        for (int r = 0; r < $rows; r++) {
+            const position $row_index = top + r;
+            const float$W left = $left;
+#pragma unroll
+            for (int v = 0; v < $columns; v++)
+                sums[r][v] = left * right[v] + sums[r][v];
+        }
+    }
+    // A copy, since the loops below index it and would keep the sums out of registers.
+    float$W tile[$rows][$columns];
+#pragma unroll
+    for (int i = 0; i < $rows * $columns; i++)
+        tile[i / $columns][i % $columns] = sums[i / $columns][i % $columns];
+    const int vectors = LEAST($columns, DIVIDE_UP($extent - start, $width));
+    for (position $row_index = first_row; $row_index < top + $rows; $row_index++) {
+        for (int v = 0; v < vectors; v++) {
+            const position $index = start + v * $width;
+            const int live = $live;
+            const float$W $result = tile[$row_index - top][v];
+            $outer;
+        }
+    }
+}
