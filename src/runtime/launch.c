@@ -1,0 +1,64 @@
+// Puts a plan's launches on the queue.
+#include "runtime/session.h"
+
+#define SET_ARGUMENT(kernel, index, type, value)                                                   \
+    cn_cl_check(clSetKernelArg(kernel, index, sizeof(type), &(type){value}),                       \
+                "setting a kernel's argument")
+
+clnet_status cn_bind_kernels(clnet_session *session) {
+    for (int i = 0; i < session->program.kernel_count; i++) {
+        cl_kernel kernel = session->kernels[i];
+        for (cl_uint pool = 0; pool < CN_POOL_RING; pool++)
+            CN_TRY(SET_ARGUMENT(kernel, pool, cl_mem, session->pools[pool]));
+        CN_TRY(SET_ARGUMENT(kernel, CN_ARGUMENT_TABLE, cl_mem, session->table));
+        CN_TRY(SET_ARGUMENT(kernel, CN_ARGUMENT_SEED, cl_ulong, session->seed));
+    }
+    return CLNET_OK;
+}
+
+static clnet_status enqueue(clnet_session *session, const cn_batch *batch, int index,
+                            int64_t first_step, int64_t steps) {
+    const cn_routine_plan *routine = &session->plan->routines[batch->routine];
+    const cn_launch *launch = &routine->launches.items[index];
+    if (launch->kind == CN_LAUNCH_CLBLAST)
+        return cn_enqueue_clblast(session, routine, &routine->stages.items[launch->first_stage]);
+    const cn_call *call = &session->program.calls[batch->routine][index];
+    cl_kernel kernel = session->kernels[call->kernel];
+    CN_TRY(SET_ARGUMENT(kernel, CN_POOL_RING, cl_mem, session->rings[batch->ring]));
+    CN_TRY(SET_ARGUMENT(kernel, CN_ARGUMENT_FIRST_STEP, cl_long, first_step));
+    CN_TRY(SET_ARGUMENT(kernel, CN_ARGUMENT_STEPS, cl_int, (cl_int)steps));
+    CN_TRY(SET_ARGUMENT(kernel, CN_ARGUMENT_RING_STEP, cl_long, batch->first_step));
+    CN_TRY(SET_ARGUMENT(kernel, CN_ARGUMENT_FIRST, cl_int, call->first));
+    CN_TRY(SET_ARGUMENT(kernel, CN_ARGUMENT_END, cl_int, call->end));
+    size_t group[2] = {(size_t)session->plan->target.group_size, 1};
+    size_t grid[2] = {group[0] * (size_t)launch->groups, (size_t)session->plan->graph->replicas};
+    session->report.launches++;
+    return cn_cl_check(
+        clEnqueueNDRangeKernel(session->queue, kernel, 2, NULL, grid, group, 0, NULL, NULL),
+        "launching a kernel");
+}
+
+clnet_status cn_warm_kernels(clnet_session *session) {
+    // Kernels are numbered in the order of their first launch.
+    int next = 0;
+    for (int routine = 0; routine < session->plan->graph->routines.count; routine++) {
+        for (int i = 0; i < session->plan->routines[routine].launches.count; i++) {
+            if (session->program.calls[routine][i].kernel != next)
+                continue;
+            next++;
+            CN_TRY(enqueue(session, &(cn_batch){.routine = routine}, i, 0, 0));
+        }
+    }
+    return cn_cl_check(clFinish(session->queue), "loading the kernels");
+}
+
+clnet_status cn_enqueue_batch(clnet_session *session, cn_batch *batch) {
+    const cn_routine_plan *routine = &session->plan->routines[batch->routine];
+    int64_t at_once = routine->resident ? batch->steps : 1;
+    for (int64_t done = 0; done < batch->steps; done += at_once)
+        for (int i = 0; i < routine->launches.count; i++)
+            CN_TRY(enqueue(session, batch, i, batch->first_step + done, at_once));
+    CN_TRY(cn_cl_check(clEnqueueMarkerWithWaitList(session->queue, 0, NULL, &batch->done),
+                       "queueing a marker"));
+    return cn_cl_check(clFlush(session->queue), "starting the queue");
+}

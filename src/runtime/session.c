@@ -1,0 +1,166 @@
+// A session's life: planning, compiling and releasing.
+#include "runtime/session.h"
+
+#include "base/clock.h"
+#include "base/sized.h"
+#include "runtime/program.h"
+#include "runtime/target.h"
+
+#include <stdlib.h>
+
+static clnet_status plan_for(clnet_device *device, const clnet_graph *graph,
+                             const clnet_session_options *given, clnet_session_options *options,
+                             cn_plan **plan) {
+    *plan = NULL;
+    CN_TRY(clnet_graph_status(graph));
+    if (!device)
+        return CN_FAIL(CLNET_ERROR_INPUT, "the device is NULL");
+    CN_TRY(cn_sized_read(options, sizeof *options, given, "clnet_session_options"));
+    cn_target target;
+    CN_TRY(cn_describe_target(device, &target));
+    clnet_status status = cn_plan_create(graph, &target, options->schedule, plan);
+    return status == CLNET_ERROR_DEVICE ? cn_error_at(status, "%s", cn_device_name(device))
+                                        : status;
+}
+
+clnet_status cn_session_check_fit(clnet_device *device, const clnet_graph *graph,
+                                  const clnet_session_options *options) {
+    clnet_session_options full;
+    cn_plan *plan = NULL;
+    clnet_status status = plan_for(device, graph, options, &full, &plan);
+    cn_plan_destroy(plan);
+    return status;
+}
+
+clnet_status clnet_graph_plan(clnet_device *device, const clnet_graph *graph,
+                              const clnet_session_options *options, clnet_plan_format format,
+                              char **text) {
+    if (!text)
+        return CN_FAIL(CLNET_ERROR_INPUT, "clnet_graph_plan: `text` is NULL");
+    *text = NULL;
+    if (format != CLNET_PLAN_SUMMARY && format != CLNET_PLAN_SOURCE)
+        return CN_FAIL(CLNET_ERROR_INPUT, "%d is not a clnet_plan_format", (int)format);
+    clnet_session_options full;
+    cn_plan *plan = NULL;
+    CN_TRY(plan_for(device, graph, options, &full, &plan));
+    cn_text written = {0};
+    cn_program program = {0};
+    clnet_status status = format == CLNET_PLAN_SOURCE ? cn_emit(plan, &program) : CLNET_OK;
+    if (status == CLNET_OK) {
+        if (format == CLNET_PLAN_SOURCE)
+            cn_text_add(&written, "%s", program.source);
+        else
+            cn_plan_print(plan, &written);
+        status = cn_text_finish(&written, text);
+    }
+    cn_program_free(&program);
+    cn_plan_destroy(plan);
+    return status;
+}
+
+static clnet_status create_queue(clnet_device *device, cl_command_queue *queue) {
+    cl_int code = CL_SUCCESS;
+    *queue = clCreateCommandQueue(cn_device_context(device), cn_device_id(device), 0, &code);
+    return cn_cl_check(code, "creating a command queue");
+}
+
+static clnet_status compile(clnet_session *session) {
+    if (session->program.kernel_count == 0)
+        return CLNET_OK;
+    const char *source = session->program.source;
+    const char *options = NULL;
+    bool cached = false;
+    CN_TRY(cn_build_options(session->device, &options));
+    CN_TRY(cn_program_build(session->device, source, options, &session->binary, &cached));
+    for (int i = 0; i < session->program.kernel_count; i++) {
+        cl_int code = CL_SUCCESS;
+        session->kernels[i] = clCreateKernel(session->binary, cn_kernel_name(i).text, &code);
+        CN_TRY(cn_cl_check(code, "creating a kernel"));
+    }
+    CN_TRY(cn_bind_kernels(session));
+    CN_TRY(cn_warm_kernels(session));
+    if (!cached)
+        cn_program_store(session->device, source, options, session->binary);
+    return CLNET_OK;
+}
+
+static clnet_status start(clnet_session *session, const clnet_graph *graph,
+                          const clnet_session_options *given) {
+    double began = cn_clock_seconds();
+    clnet_session_options options;
+    CN_TRY(plan_for(session->device, graph, given, &options, &session->plan));
+    session->seed = options.seed;
+    CN_TRY(cn_emit(session->plan, &session->program));
+    cn_arena *arena = &session->program.arena;
+    session->steps_run = CN_NEW(arena, int64_t, graph->routines.count);
+    session->kernels = CN_NEW(arena, cl_kernel, session->program.kernel_count);
+    if (!session->steps_run || !session->kernels)
+        return CLNET_ERROR_MEMORY;
+    CN_TRY(create_queue(session->device, &session->queue));
+    CN_TRY(create_queue(session->device, &session->drain_queue));
+
+    double planned = cn_clock_seconds();
+    CN_TRY(cn_upload_model(session));
+    session->report.run_seconds = cn_clock_seconds() - planned;
+    CN_TRY(compile(session));
+    session->report.compile_seconds = cn_clock_seconds() - began - session->report.run_seconds;
+    CN_TRY(cn_session_run_routine(session, CN_SETUP_ROUTINE, 1, NULL));
+    session->report.steps = 0;
+    return CLNET_OK;
+}
+
+clnet_status clnet_session_create(clnet_device *device, const clnet_graph *graph,
+                                  const clnet_session_options *options, clnet_session **session) {
+    if (!session)
+        return CN_FAIL(CLNET_ERROR_INPUT, "clnet_session_create: `session` is NULL");
+    *session = NULL;
+    clnet_session *made = calloc(1, sizeof *made);
+    if (!made)
+        return CN_OUT_OF_MEMORY();
+    made->device = device;
+    clnet_status status = start(made, graph, options);
+    if (status == CLNET_OK)
+        *session = made;
+    else
+        clnet_session_destroy(made);
+    return status;
+}
+
+// Nothing can be done about a release that fails, so these results are not used.
+void clnet_session_destroy(clnet_session *session) {
+    if (!session)
+        return;
+    if (session->drained)
+        (void)clEnqueueUnmapMemObject(session->drain_queue, session->pinned, session->drained, 0,
+                                      NULL, NULL);
+    cl_command_queue queues[] = {session->queue, session->drain_queue};
+    for (size_t i = 0; i < 2 && queues[i]; i++) {
+        (void)clFinish(queues[i]);
+        (void)clReleaseCommandQueue(queues[i]);
+    }
+    for (int i = 0; session->kernels && i < session->program.kernel_count; i++)
+        if (session->kernels[i])
+            (void)clReleaseKernel(session->kernels[i]);
+    if (session->binary)
+        (void)clReleaseProgram(session->binary);
+    cl_mem buffers[] = {session->pools[CN_POOL_SHARED],
+                        session->pools[CN_POOL_STATE],
+                        session->pools[CN_POOL_SCRATCH],
+                        session->rings[0],
+                        session->rings[1],
+                        session->table,
+                        session->pinned,
+                        session->clblast_scratch};
+    for (size_t i = 0; i < sizeof buffers / sizeof(cl_mem); i++)
+        if (buffers[i])
+            (void)clReleaseMemObject(buffers[i]);
+    cn_program_free(&session->program);
+    cn_plan_destroy(session->plan);
+    free(session);
+}
+
+clnet_status clnet_session_report(const clnet_session *session, clnet_report *report) {
+    if (!session)
+        return CN_FAIL(CLNET_ERROR_INPUT, "the session is NULL");
+    return cn_sized_write(report, &session->report, sizeof session->report, "clnet_report");
+}

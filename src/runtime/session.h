@@ -1,0 +1,63 @@
+// A session's parts, for the files that implement it.
+#ifndef CN_RUNTIME_SESSION_H
+#define CN_RUNTIME_SESSION_H
+
+#include "emit/emit.h"
+#include "runtime/device.h"
+#include "runtime/routines.h"
+
+struct clnet_session {
+    clnet_device *device;
+    cn_plan *plan; // its graph's arrays were the caller's, and are gone once they are uploaded
+    cn_program program;
+    uint64_t seed;
+    int64_t *steps_run; // by routine
+    clnet_report report;
+    bool broken; // the device failed in a run, so its state is unknown
+
+    cl_command_queue queue;
+    cl_command_queue drain_queue; // reads one ring while `queue` fills the other
+    cl_program binary;
+    cl_kernel *kernels;
+    cl_mem pools[CN_POOL_RING];
+    cl_mem rings[2];
+    cl_mem table;
+    cl_mem pinned; // host memory that rings are read into
+    unsigned char *drained;
+    cl_mem clblast_scratch;
+    size_t clblast_scratch_bytes;
+};
+
+// Some steps of a routine, whose samples go to one ring.
+typedef struct {
+    int routine;
+    int64_t first_step;
+    int64_t steps;
+    int ring;
+    cl_event done;
+} cn_batch;
+
+// ---- transfer.c
+
+clnet_status cn_create_buffer(clnet_session *session, int64_t bytes, cl_mem *buffer);
+
+// Makes the pools and rings, and uploads the table and the graph's arrays.
+clnet_status cn_upload_model(clnet_session *session);
+
+// ---- launch.c
+
+// Gives each kernel the arguments that never change.
+clnet_status cn_bind_kernels(clnet_session *session);
+
+// Launches each kernel for no steps, since some drivers finish compiling only then.
+clnet_status cn_warm_kernels(clnet_session *session);
+
+// Queues a batch without waiting for it, and sets its `done`.
+clnet_status cn_enqueue_batch(clnet_session *session, cn_batch *batch);
+
+// ---- clblast.c
+
+clnet_status cn_enqueue_clblast(clnet_session *session, const cn_routine_plan *routine,
+                                const cn_stage *stage);
+
+#endif

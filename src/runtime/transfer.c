@@ -1,0 +1,205 @@
+// Moves arrays between the host, where rows touch, and the pools, where they may be padded.
+#include "runtime/session.h"
+
+#include "base/clock.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { STAGING_BYTES = 1 << 20 };
+
+// Gathers small writes to rising offsets into few transfers. Padding between them gets zeros.
+typedef struct {
+    clnet_session *session;
+    cl_mem pool;
+    int64_t offset; // of what is staged
+    int64_t staged;
+    int64_t end; // of the last array: what starts there may join the same transfer
+    unsigned char *staging;
+} uploader;
+
+static clnet_status write_now(clnet_session *session, cl_mem buffer, int64_t offset, int64_t bytes,
+                              const void *data) {
+    session->report.bytes_to_device += bytes;
+    return cn_cl_check(clEnqueueWriteBuffer(session->queue, buffer, CL_TRUE, (size_t)offset,
+                                            (size_t)bytes, data, 0, NULL, NULL),
+                       "uploading an array");
+}
+
+static clnet_status flush(uploader *up) {
+    int64_t bytes = up->staged;
+    up->staged = 0;
+    return bytes > 0 ? write_now(up->session, up->pool, up->offset, bytes, up->staging) : CLNET_OK;
+}
+
+static clnet_status put(uploader *up, int64_t offset, int64_t bytes, const unsigned char *data) {
+    if (offset + bytes - up->offset > STAGING_BYTES)
+        CN_TRY(flush(up));
+    if (bytes > STAGING_BYTES)
+        return write_now(up->session, up->pool, offset, bytes, data);
+    if (up->staged == 0)
+        up->offset = offset;
+    memset(up->staging + up->staged, 0, (size_t)(offset - up->offset - up->staged));
+    memcpy(up->staging + (offset - up->offset), data, (size_t)bytes);
+    up->staged = offset + bytes - up->offset;
+    return CLNET_OK;
+}
+
+static int64_t host_bytes(const cn_buffer *buffer) {
+    return buffer->rows * buffer->row * cn_type_size(buffer->type);
+}
+
+static clnet_status put_array(uploader *up, const cn_buffer *buffer, int64_t replica,
+                              const unsigned char *data) {
+    cl_mem pool = up->session->pools[buffer->pool];
+    int64_t start = buffer->offset + replica * up->session->plan->state_bytes;
+    if (pool != up->pool || start != up->end)
+        CN_TRY(flush(up));
+    up->pool = pool;
+    up->end = start + buffer->bytes;
+    if (buffer->row == buffer->pitch)
+        return put(up, start, host_bytes(buffer), data);
+    int64_t size = cn_type_size(buffer->type);
+    for (int64_t row = 0; row < buffer->rows; row++)
+        CN_TRY(put(up, start + row * buffer->pitch * size, buffer->row * size,
+                   data + row * buffer->row * size));
+    return CLNET_OK;
+}
+
+// Uploads one array, or with `only` NULL all that the graph was given.
+static clnet_status put_arrays(uploader *up, const cn_buffer *only, const void *data,
+                               bool per_replica) {
+    const cn_plan *plan = up->session->plan;
+    // The shared pool goes first, as if it were the replica before the first.
+    for (int64_t replica = -1; replica < plan->graph->replicas; replica++) {
+        const cn_buffer *end = only ? only + 1 : plan->buffers.items + plan->buffers.count;
+        for (const cn_buffer *buffer = only ? only : plan->buffers.items; buffer != end; buffer++) {
+            if (buffer->pool != (replica < 0 ? CN_POOL_SHARED : CN_POOL_STATE))
+                continue;
+            const cn_node *node = cn_node_at(plan->graph, buffer->value);
+            const unsigned char *source = only ? data : node->stored.data;
+            bool own = only ? per_replica : node->stored.per_replica;
+            if (source && buffer->rows > 0)
+                CN_TRY(put_array(up, buffer, cn_max(replica, 0),
+                                 source + (own ? replica * host_bytes(buffer) : 0)));
+        }
+    }
+    return flush(up);
+}
+
+static clnet_status upload(clnet_session *session, const cn_buffer *only, const void *data,
+                           bool per_replica) {
+    uploader up = {.session = session, .staging = malloc(STAGING_BYTES)};
+    if (!up.staging)
+        return CN_OUT_OF_MEMORY();
+    clnet_status status = put_arrays(&up, only, data, per_replica);
+    free(up.staging);
+    return status;
+}
+
+clnet_status cn_create_buffer(clnet_session *session, int64_t bytes, cl_mem *buffer) {
+    cn_phrase doing = cn_phrase_of("allocating %s", cn_bytes_phrase((double)bytes).text);
+    cl_int code = CL_SUCCESS;
+    bytes = cn_round_up(bytes, sizeof(cl_uint));
+    *buffer = clCreateBuffer(cn_device_context(session->device), CL_MEM_READ_WRITE, (size_t)bytes,
+                             NULL, &code);
+    CN_TRY(cn_cl_check(code, doing.text));
+    session->report.device_bytes += bytes;
+    // Some drivers allocate only at first use, so this is also where a lack of memory shows.
+    cl_uint zero = 0;
+    CN_TRY(cn_cl_check(clEnqueueFillBuffer(session->queue, *buffer, &zero, sizeof zero, 0,
+                                           (size_t)bytes, 0, NULL, NULL),
+                       doing.text));
+    return cn_cl_check(clFinish(session->queue), doing.text);
+}
+
+// Transfers overlap with kernels only if they go to pinned memory.
+static clnet_status pin_host_memory(clnet_session *session, size_t bytes) {
+    cl_int code = CL_SUCCESS;
+    session->pinned = clCreateBuffer(cn_device_context(session->device),
+                                     CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes, NULL, &code);
+    CN_TRY(cn_cl_check(code, "allocating pinned memory"));
+    session->drained =
+        clEnqueueMapBuffer(session->drain_queue, session->pinned, CL_TRUE,
+                           CL_MAP_READ | CL_MAP_WRITE, 0, bytes, 0, NULL, NULL, &code);
+    return cn_cl_check(code, "mapping pinned memory");
+}
+
+clnet_status cn_upload_model(clnet_session *session) {
+    for (cn_pool pool = 0; pool < CN_POOL_RING; pool++)
+        CN_TRY(cn_create_buffer(session, cn_plan_pool_bytes(session->plan, pool),
+                                &session->pools[pool]));
+    int64_t ring_bytes = cn_plan_pool_bytes(session->plan, CN_POOL_RING);
+    for (int ring = 0; ring < 2; ring++)
+        CN_TRY(cn_create_buffer(session, ring_bytes, &session->rings[ring]));
+    CN_TRY(pin_host_memory(session, (size_t)ring_bytes));
+    int64_t table_bytes = session->program.table.count * (int64_t)sizeof(int64_t);
+    CN_TRY(cn_create_buffer(session, table_bytes, &session->table));
+    CN_TRY(write_now(session, session->table, 0, table_bytes, session->program.table.items));
+    return upload(session, NULL, NULL, false);
+}
+
+static clnet_status find_array(const clnet_session *session, const char *name, const void *data,
+                               size_t bytes, const cn_buffer **buffer) {
+    if (!session || !name || (!data && bytes > 0))
+        return CN_FAIL(CLNET_ERROR_INPUT, "the session, the array's name or its data is NULL");
+    const clnet_graph *graph = session->plan->graph;
+    clnet_value value = cn_graph_find(graph, name);
+    if (value != CLNET_NO_VALUE) {
+        *buffer = &session->plan->buffers.items[session->plan->buffer_of[value]];
+        return CLNET_OK;
+    }
+    cn_suggestion suggestion = {.given = name};
+    for (value = 1; value < graph->nodes.count; value++)
+        if (cn_graph_find(graph, cn_node_at(graph, value)->name) == value)
+            cn_suggestion_consider(&suggestion, cn_node_at(graph, value)->name);
+    return CN_FAIL(CLNET_ERROR_INPUT, "no input or state \"%s\"%s", name,
+                   cn_suggestion_phrase(&suggestion).text);
+}
+
+static clnet_status check_size(const clnet_session *session, const cn_buffer *buffer,
+                               size_t bytes) {
+    const cn_node *node = cn_node_at(session->plan->graph, buffer->value);
+    int64_t replicas = session->plan->graph->replicas;
+    if (bytes == (size_t)(host_bytes(buffer) * replicas))
+        return CLNET_OK;
+    return CN_FAIL(CLNET_ERROR_INPUT,
+                   "\"%s\" is %s%s, which is %" PRId64 " bytes for %" PRId64 " replica%s, not %zu",
+                   node->name, cn_type_name(node->type), cn_shape_phrase(&node->shape).text,
+                   host_bytes(buffer) * replicas, replicas, replicas == 1 ? "" : "s", bytes);
+}
+
+clnet_status clnet_session_write(clnet_session *session, const char *name, const void *data,
+                                 size_t bytes) {
+    const cn_buffer *buffer = NULL;
+    CN_TRY(find_array(session, name, data, bytes, &buffer));
+    bool per_replica = bytes != (size_t)host_bytes(buffer);
+    if (per_replica)
+        CN_TRY(check_size(session, buffer, bytes));
+    double began = cn_clock_seconds();
+    clnet_status status = upload(session, buffer, data, per_replica);
+    session->report.run_seconds += cn_clock_seconds() - began;
+    return status;
+}
+
+clnet_status clnet_session_read(clnet_session *session, const char *name, void *data,
+                                size_t bytes) {
+    const cn_buffer *buffer = NULL;
+    CN_TRY(find_array(session, name, data, bytes, &buffer));
+    CN_TRY(check_size(session, buffer, bytes));
+    double began = cn_clock_seconds();
+    size_t size = (size_t)cn_type_size(buffer->type);
+    size_t region[3] = {(size_t)buffer->row * size, (size_t)buffer->rows, 1};
+    for (int64_t replica = 0; bytes > 0 && replica < session->plan->graph->replicas; replica++) {
+        size_t origin[3] = {(size_t)(buffer->offset + replica * session->plan->state_bytes)};
+        session->report.bytes_from_device += host_bytes(buffer);
+        CN_TRY(cn_cl_check(clEnqueueReadBufferRect(
+                               session->queue, session->pools[CN_POOL_STATE], CL_TRUE, origin,
+                               (size_t[3]){0}, region, (size_t)buffer->pitch * size, 0, 0, 0,
+                               (unsigned char *)data + replica * host_bytes(buffer), 0, NULL, NULL),
+                           "downloading an array"));
+    }
+    session->report.run_seconds += cn_clock_seconds() - began;
+    return CLNET_OK;
+}
