@@ -30,11 +30,13 @@ static const clnet_neuron_type neuron_types[] = {
      .state = LIF_STATE,
      .step = "drive = J\n" LIF_STEP,
      .rate = LIF_RATE,
+     .threshold = "1",
      .spiking = true},
     {.name = "lif_rate",
      PARAMETERS({"tau_rc", 0.02}, {"tau_ref", 0.002}),
      .step = "output = " LIF_RATE,
-     .rate = LIF_RATE},
+     .rate = LIF_RATE,
+     .threshold = "1"},
     {.name = "adaptive_lif",
      PARAMETERS({"tau_rc", 0.02}, {"tau_ref", 0.002}, {"min_voltage", 0}, {"tau_n", 1},
                 {"inc_n", 0.01}),
@@ -42,6 +44,7 @@ static const clnet_neuron_type neuron_types[] = {
      .step = "drive = J - adaptation\n" LIF_STEP
              "adaptation += dt / tau_n * (inc_n * amplitude * output - adaptation)",
      .rate = LIF_RATE,
+     .threshold = "1",
      .spiking = true},
     // Its time is in milliseconds. Below a current of -30, Euler's method makes it fire.
     {.name = "izhikevich",
@@ -56,7 +59,10 @@ static const clnet_neuron_type neuron_types[] = {
              "recovery += 1000 * dt * tau_recovery * (coupling * voltage - recovery)\n"
              "recovery += where(spiked, reset_recovery, 0)",
      .spiking = true},
-    {.name = "rectified_linear", .step = "output = max(J, 0)", .rate = "max(J, 0)"},
+    {.name = "rectified_linear",
+     .step = "output = max(J, 0)",
+     .rate = "max(J, 0)",
+     .threshold = "0"},
     {.name = "spiking_rectified_linear",
      .state = "voltage = uniform()",
      .step = "voltage += max(J, 0) * dt\n"
@@ -64,6 +70,7 @@ static const clnet_neuron_type neuron_types[] = {
              "voltage -= spikes\n"
              "output = spikes * (1 / dt)",
      .rate = "max(J, 0)",
+     .threshold = "0",
      .spiking = true},
 };
 

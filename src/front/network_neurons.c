@@ -202,7 +202,8 @@ static clnet_status search(cn_rate_curve *curve, double from, int64_t count, dou
         low[i] = from;
         high[i] = INFINITY;
     }
-    for (int turn = 0; turn < DOUBLINGS + HALVINGS; turn++) {
+    bool settled = false;
+    for (int turn = 0; !settled && turn < DOUBLINGS + HALVINGS; turn++) {
         for (int64_t i = 0; i < count; i++) {
             if (isinf(high[i]) && turn == DOUBLINGS)
                 return CN_FAIL(CLNET_ERROR_INPUT, "these neurons never fire faster than %g Hz%s",
@@ -211,8 +212,11 @@ static clnet_status search(cn_rate_curve *curve, double from, int64_t count, dou
             rates[i] = tried[i];
         }
         CN_TRY(cn_rate_curve_apply(curve, count, rates));
-        for (int64_t i = 0; i < count; i++)
+        settled = true;
+        for (int64_t i = 0; i < count; i++) {
             *(rates[i] > values[i] ? &high[i] : &low[i]) = tried[i];
+            settled = settled && high[i] - low[i] <= 1e-10 * (low[i] - from);
+        }
     }
     memcpy(values, low, (size_t)count * sizeof *values);
     return CLNET_OK;

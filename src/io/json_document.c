@@ -182,7 +182,6 @@ static clnet_status check_override(json_t *parameters, const char *override) {
                    cn_suggestion_phrase(&suggestion).text, *known.text ? known.text : "none");
 }
 
-// A parameter may use those before it, so an override carries over to what is derived from it.
 static clnet_status add_parameter(cn_document *document, const char *name, json_t *json,
                                   int override_count, const char *const *overrides) {
     cn_named_number parameter = {name, 0};
@@ -197,6 +196,37 @@ static clnet_status add_parameter(cn_document *document, const char *name, json_
     return CN_PUSH(&document->arena, document->parameters, parameter);
 }
 
+static bool is_worked_out(const cn_document *document, const char *name) {
+    CN_EACH (parameter, document->parameters)
+        if (strcmp(parameter->name, name) == 0)
+            return true;
+    return false;
+}
+
+// Parameters may use each other, so an override carries over to what is derived from it. Tools
+// reorder keys, so each round takes whichever can now be worked out.
+static clnet_status add_parameters(cn_document *document, json_t *parameters, int override_count,
+                                   const char *const *overrides) {
+    for (int known = -1; known < document->parameters.count;) {
+        known = document->parameters.count;
+        cn_text failures = {0};
+        const char *key = NULL;
+        json_t *value = NULL;
+        json_object_foreach(parameters, key, value) {
+            if (strcmp(key, "comment") != 0 && !is_worked_out(document, key) &&
+                add_parameter(document, key, value, override_count, overrides) != CLNET_OK)
+                cn_text_add(&failures, "%s%s: %s", failures.length ? "; and " : "", key,
+                            clnet_last_error());
+        }
+        clnet_status status = failures.failed ? CN_OUT_OF_MEMORY() : CLNET_OK;
+        if (failures.length > 0 && known == document->parameters.count)
+            status = CN_FAIL(CLNET_ERROR_INPUT, "parameters: %s", failures.bytes);
+        cn_text_free(&failures);
+        CN_TRY(status);
+    }
+    return CLNET_OK;
+}
+
 clnet_status cn_document_open(cn_document *document, int override_count,
                               const char *const *overrides) {
     if (override_count < 0 || (override_count > 0 && !overrides))
@@ -208,14 +238,7 @@ clnet_status cn_document_open(cn_document *document, int override_count,
         return cn_error_at(cn_json_unexpected(parameters, "an object"), "parameters");
     for (int i = 0; i < override_count; i++)
         CN_TRY(check_override(parameters, overrides[i]));
-    const char *key = NULL;
-    json_t *value = NULL;
-    json_object_foreach(parameters, key, value) {
-        if (strcmp(key, "comment") != 0)
-            CN_TRY(cn_error_at(add_parameter(document, key, value, override_count, overrides),
-                               "parameters: %s", key));
-    }
-    return CLNET_OK;
+    return add_parameters(document, parameters, override_count, overrides);
 }
 
 // ---- Values

@@ -31,6 +31,7 @@ static const struct {
     {"'inputs': []", "no populations, inputs or nodes"},
     {"'layers': []", "it is a model to train"},
     {"'parameters': {'a b': 1}", "parameters: a b: \"a b\" cannot be a name"},
+    {"'parameters': {'a': 'b', 'b': 'a'}", "; and b: \"a\": line 1, column 1: no name"},
     {"'parameters': {'dt': 0.5}", "dt is 0.5, but the time step is 0.001"},
     {"'populations': [{'name': 'a'}]", "populations[0]: it needs \"neurons\""},
     {"'populations': [{'name': 'a', 'neurons': 2.5}]", "neurons: it must be a whole number"},
@@ -134,7 +135,7 @@ static int64_t first_probe_size(clnet_network *network) {
 static void overrides_reach_what_is_derived_from_them(void **state) {
     (void)state;
     const char *json =
-        whole_json("'parameters': {'side': 2, 'area': 'side ^ 2'}, 'probes':"
+        whole_json("'parameters': {'area': 'side ^ 2', 'side': 2}, 'probes':"
                    "['a.neurons'], 'populations': [{'name': 'a', 'neurons': 'area'}]");
     clnet_network *network = NULL;
     assert_ok(clnet_network_parse(json, 2, (const char *[]){"side=3", "side=2+3"}, &network));
