@@ -47,15 +47,14 @@ add_library(clnet::clnet ALIAS clnet)
 set_target_properties(clnet PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 set_target_properties(clnet_static PROPERTIES OUTPUT_NAME clnet)
 foreach(library clnet clnet_static)
-  target_include_directories(${library} PUBLIC include)
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_link_libraries(${library} PRIVATE clnet_dependencies)
 endforeach()
 
+# Linked statically, so that it still runs when it is copied away from the build folder.
 file(GLOB runner_sources CONFIGURE_DEPENDS tools/clnet-run/*.c)
-if(runner_sources)
-  add_executable(clnet-run ${runner_sources})
-  target_link_libraries(clnet-run PRIVATE clnet PkgConfig::JANSSON m)
-endif()
+add_executable(clnet-run ${runner_sources})
+target_link_libraries(clnet-run PRIVATE clnet_static PkgConfig::JANSSON Threads::Threads m)
 
 file(GLOB example_sources CONFIGURE_DEPENDS examples/*.c)
 foreach(source ${example_sources})
@@ -63,6 +62,8 @@ foreach(source ${example_sources})
   add_executable(example-${name} ${source})
   target_link_libraries(example-${name} PRIVATE clnet::clnet m)
 endforeach()
+
+include(cmake/Install.cmake)
 
 if(CLNET_TESTS)
   enable_testing()

@@ -4,6 +4,24 @@ if(NOT CMOCKA_FOUND)
   return()
 endif()
 
+set(CLNET_TEST_CACHE ${PROJECT_BINARY_DIR}/kernel-cache CACHE PATH "Where tests keep compiled kernels")
+set(test_environment
+  XDG_CACHE_HOME=${CLNET_TEST_CACHE}
+  # PoCL's own cache is enough here, and filling ours makes PoCL compile each kernel twice.
+  CLNET_CACHE=off
+  # LLVM, in PoCL, replaces the signal stack that ASan would free.
+  ASAN_OPTIONS=use_sigaltstack=0
+  LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/driver-leaks.txt:print_suppressions=0
+  UBSAN_OPTIONS=print_stacktrace=1)
+
+# clnet_test(NAME COMMAND word... [ENVIRONMENT NAME=VALUE...])
+function(clnet_test name)
+  cmake_parse_arguments(test "" "" "COMMAND;ENVIRONMENT" ${ARGN})
+  add_test(NAME ${name} COMMAND ${test_COMMAND})
+  set(environment ${test_environment} ${test_ENVIRONMENT})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 900)
+endfunction()
+
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src)
@@ -18,10 +36,33 @@ foreach(source ${test_sources})
   target_link_libraries(${name} PRIVATE test_support)
   if(source MATCHES "/device/[^/]*$")
     foreach(shape cpu gpu)
-      add_test(NAME ${name}.${shape} COMMAND ${name})
-      set_tests_properties(${name}.${shape} PROPERTIES ENVIRONMENT CLNET_TARGET=${shape})
+      clnet_test(${name}.${shape} COMMAND ${name} ENVIRONMENT CLNET_TARGET=${shape})
     endforeach()
   else()
-    add_test(NAME ${name} COMMAND ${name})
+    clnet_test(${name} COMMAND ${name})
   endif()
+endforeach()
+
+foreach(source ${example_sources})
+  get_filename_component(name ${source} NAME_WE)
+  clnet_test(example.${name} COMMAND example-${name})
+endforeach()
+
+# Tests in cli/ and tools/ run programs as a user would. The first python3 on PATH may not be the
+# one that apt installed pytest for. If none has it, these tests fail rather than vanish.
+find_program(CLNET_TEST_PYTHON python3 HINTS /usr/bin)
+add_executable(npz-copy cli/npz_copy.c)
+target_link_libraries(npz-copy PRIVATE test_support)
+file(GLOB python_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+  cli/test_*.py tools/test_*.py)
+if(CLNET_SANITIZE)
+  # An ordinary program cannot link a sanitized library.
+  list(REMOVE_ITEM python_tests tools/test_install.py)
+endif()
+foreach(source ${python_tests})
+  string(REGEX REPLACE "/test_(.*)\\.py" ".\\1" name ${source})
+  clnet_test(${name}
+    COMMAND ${CLNET_TEST_PYTHON} -B -m pytest -q -p no:cacheprovider
+            --basetemp=${CMAKE_CURRENT_BINARY_DIR}/${name} ${CMAKE_CURRENT_SOURCE_DIR}/${source}
+    ENVIRONMENT CLNET_RUN=$<TARGET_FILE:clnet-run>)
 endforeach()

@@ -1,0 +1,31 @@
+// The commands, one a file.
+#ifndef RUN_COMMANDS_H
+#define RUN_COMMANDS_H
+
+#include "options.h"
+
+// What a command has opened. main closes it, so a command may return at any point.
+typedef struct {
+    const run_options *options;
+    clnet_device *device;
+    clnet_network *network;
+    clnet_model *model;
+    clnet_data *data;
+} run_state;
+
+clnet_status run_self_check(run_state *run);
+clnet_status run_devices(run_state *run);
+clnet_status run_simulate(run_state *run);
+clnet_status run_train(run_state *run);
+clnet_status run_plan(run_state *run);
+
+// Opens the device that the options name, and says which it is.
+clnet_status open_device(run_state *run);
+
+// Checks --out and --plot, and loads the file, which must be of this kind.
+clnet_status prepare_file(run_state *run, clnet_file_kind kind);
+
+// The options that training and its plan share.
+clnet_train_options train_options_from(const run_options *options);
+
+#endif

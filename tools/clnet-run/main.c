@@ -1,0 +1,66 @@
+// clnet-run, the command line. It uses only the public API. See docs/command-line.md.
+#include "commands.h"
+#include "interrupt.h"
+#include "progress.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+// A file would otherwise take the number of a closed stream, and get its text among the results.
+static void fill_closed_streams(void) {
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) < 0)
+            (void)open("/dev/null", O_RDONLY);
+}
+
+static clnet_status dispatch(run_state *run) {
+    static clnet_status (*const commands[COMMAND_COUNT])(run_state *) = {
+        [SELF_CHECK] = run_self_check, [DEVICES] = run_devices, [SIMULATE] = run_simulate,
+        [TRAIN] = run_train,           [PLAN] = run_plan,
+    };
+    const run_options *options = run->options;
+    if (options->help) {
+        print_help(options->command);
+        return CLNET_OK;
+    }
+    if (options->version) {
+        printf("clnet-run %s\n", clnet_version());
+        return CLNET_OK;
+    }
+    progress_start(options->quiet);
+    return commands[options->command](run);
+}
+
+static clnet_status conclude(clnet_status status) {
+    progress_clear();
+    if ((fflush(stdout) != 0 || ferror(stdout)) && has_results(status))
+        status = FAIL(CLNET_ERROR_IO, "cannot write to standard output: %s", strerror(errno));
+    // A script that is interrupted should stop, even if this run had just finished.
+    if (status == CLNET_OK && interrupt_requested())
+        status = CLNET_INTERRUPTED;
+    if (status != CLNET_OK)
+        (void)fprintf(stderr, "clnet-run: %s\n",
+                      status == CLNET_INTERRUPTED ? "interrupted" : failure_message());
+    return status;
+}
+
+int main(int count, char **words) {
+    fill_closed_streams();
+    run_options options = {0};
+    run_state run = {.options = &options};
+    clnet_status status = interrupt_watch();
+    if (status == CLNET_OK)
+        status = options_parse(count, words, &options);
+    if (status == CLNET_OK)
+        status = dispatch(&run);
+    status = conclude(status);
+    clnet_data_destroy(run.data);
+    clnet_model_destroy(run.model);
+    clnet_network_destroy(run.network);
+    clnet_device_destroy(run.device);
+    options_free(&options);
+    return exit_status_for(status);
+}

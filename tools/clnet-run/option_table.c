@@ -1,0 +1,107 @@
+// Every command and option, and the help that is made from them.
+#include "options.h"
+
+#include <stdio.h>
+
+const command_row command_table[COMMAND_COUNT] = {
+    [SELF_CHECK] = {"", NULL, "simulate and train a small built-in network, and check both",
+                    "clnet-run --platform 0 --device 0"},
+    [DEVICES] = {"devices", NULL, "list every platform and device, with its index",
+                 "clnet-run devices --json"},
+    [SIMULATE] = {"simulate", "NET", "simulate a spiking network",
+                  "clnet-run simulate examples/pes.json --time 30 --out pes.npz --plot pes.png"},
+    [TRAIN] = {"train", "MODEL", "train a model on a data set",
+               "clnet-run train examples/mlp.json --data /usr/share/datasets/fashion-mnist "
+               "--epochs 5"},
+    [PLAN] = {"plan", "MODEL",
+              "print the launches and memory of a network or model, and run nothing",
+              "clnet-run plan examples/pes.json --set neurons=1000 --replicas 4"},
+};
+
+enum {
+    FOR_SIMULATE = 1 << SIMULATE,
+    FOR_TRAIN = 1 << TRAIN,
+    FOR_PLAN = 1 << PLAN,
+    FOR_FILES = FOR_SIMULATE | FOR_TRAIN | FOR_PLAN,
+    FOR_RUNS = FOR_FILES | 1 << SELF_CHECK,
+    FOR_ALL = FOR_RUNS | 1 << DEVICES,
+};
+
+#define FIELD(name) offsetof(run_options, name)
+
+const option_row option_table[] = {
+    {"--time", "SECONDS", POSITIVE, FIELD(seconds), FOR_SIMULATE, FOR_SIMULATE,
+     "how long to simulate"},
+    {"--replicas", "N", COUNT_FROM_1, FIELD(replicas), FOR_SIMULATE | FOR_PLAN, 0,
+     "run N seeds, each with its own weights, in the same launches"},
+    {"--data", "DATA", TEXT, FIELD(data), FOR_TRAIN | FOR_PLAN, FOR_TRAIN,
+     "a folder of IDX files, or an .npz with x_train and y_train"},
+    {"--epochs", "N", COUNT_FROM_1, FIELD(epochs), FOR_TRAIN | FOR_PLAN, 0,
+     "passes over the data (default 1)"},
+    {"--batch", "N", COUNT_FROM_1, FIELD(batch), FOR_TRAIN | FOR_PLAN, 0,
+     "examples in a step (default 64)"},
+    {"--optimizer", "NAME", OPTIMIZER, FIELD(optimizer), FOR_TRAIN | FOR_PLAN, 0,
+     "adam (the default), sgd or rmsprop"},
+    {"--lr", "X", POSITIVE, FIELD(learning_rate), FOR_TRAIN | FOR_PLAN, 0,
+     "the learning rate (default 0.001, and 0.01 for rmsprop)"},
+    {"--momentum", "X", FRACTION, FIELD(momentum), FOR_TRAIN | FOR_PLAN, 0,
+     "for sgd and rmsprop (default 0)"},
+    {"--no-shuffle", NULL, FLAG, FIELD(no_shuffle), FOR_TRAIN | FOR_PLAN, 0,
+     "keep the examples in their order"},
+    {"--scale", "FACTOR", POSITIVE, FIELD(scale), FOR_TRAIN | FOR_PLAN, 0,
+     "multiply the inputs by this (default 1/255 for 8-bit data)"},
+    {"--source", NULL, FLAG, FIELD(source), FOR_PLAN, 0, "print the OpenCL C instead"},
+    {"--set", "NAME=VALUE", OVERRIDE, FIELD(overrides), FOR_FILES, 0,
+     "override one of the file's parameters; may be repeated"},
+    {"--out", "FILE", TEXT, FIELD(out), FOR_SIMULATE | FOR_TRAIN, 0,
+     "save the probes, or the trained weights, as .npz"},
+    {"--plot", "FILE", TEXT, FIELD(plot), FOR_SIMULATE | FOR_TRAIN, 0,
+     "draw the probes, or the learning curves, as .png or .svg"},
+    {"--platform", "P", TEXT, FIELD(platform), FOR_ALL, 0,
+     "an index or part of a name; also CLNET_PLATFORM"},
+    {"--device", "D", TEXT, FIELD(device), FOR_ALL, 0,
+     "an index, part of a name, gpu or cpu; also CLNET_DEVICE"},
+    {"--seed", "N", SEED, FIELD(seed), FOR_RUNS, 0,
+     "the same seed gives the same result (default 0)"},
+    {"--schedule", "NAME", SCHEDULE, FIELD(schedule), FOR_RUNS, 0,
+     "auto (the default), resident or wide"},
+    {"--no-batch", NULL, FLAG, FIELD(no_batch), FOR_RUNS, 0,
+     "one launch per operation, to show what the scheduler saves"},
+    {"--json", NULL, FLAG, FIELD(json), FOR_ALL, 0, "print the report as one JSON object"},
+    {"--quiet", NULL, FLAG, FIELD(quiet), FOR_ALL, 0, "show no progress"},
+    {"--version", NULL, FLAG, FIELD(version), FOR_ALL, 0, "print the version"},
+    {"--help", NULL, FLAG, FIELD(help), FOR_ALL, 0, "print this help"},
+};
+
+const int option_count = COUNT(option_table);
+_Static_assert(COUNT(option_table) <= 64, "run_options.given has a bit for each option");
+
+static void print_usage(command_id command) {
+    const command_row *row = &command_table[command];
+    printf("  clnet-run%s%s", *row->name ? " " : "", row->name);
+    if (row->file)
+        printf(" %s", row->file);
+    for (const option_row *option = option_table; option < option_table + option_count; option++)
+        if (option->needed_by & 1U << command)
+            printf(" %s %s", option->name, option->value);
+    printf(" [OPTION]...\n      %s\n", row->summary);
+}
+
+void print_help(command_id command) {
+    printf("Usage:\n");
+    for (command_id other = 0; other < COMMAND_COUNT; other++)
+        if (other == command || command == SELF_CHECK)
+            print_usage(other);
+    printf("\nOptions, which may stand before or after the command:\n");
+    for (const option_row *option = option_table; option < option_table + option_count; option++) {
+        if (!(option->commands & 1U << command))
+            continue;
+        int used = printf("  %s %s", option->name, option->value ? option->value : "");
+        printf("%*s%s\n", 21 - used, "", option->summary);
+    }
+    printf("\nExample:\n  %s\n", command_table[command].example);
+    if (command == SELF_CHECK)
+        printf("\nEach command has more options; try: clnet-run simulate --help\n"
+               "Exit status: 0 done, 1 the run failed, 2 bad usage or input,\n"
+               "3 device missing or failing, 130 interrupted.\n");
+}

@@ -1,0 +1,192 @@
+#include "options.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_NAMES = 64, LONGEST_OPTION = 63 };
+
+// Finds `given` among the names, or fails with the nearest of them.
+static clnet_status find_name(const char *what, const char *given, int count,
+                              const char *const *names, int *index) {
+    for (*index = 0; *index < count; ++*index)
+        if (names[*index] && strcmp(names[*index], given) == 0)
+            return CLNET_OK;
+    const char *nearest = clnet_nearest_name(given, count, names);
+    if (nearest)
+        return BAD_USAGE("no %s \"%s\" (did you mean \"%s\"?)", what, given, nearest);
+    return BAD_USAGE("no %s \"%s\"; see clnet-run --help", what, given);
+}
+
+static clnet_status bad_value(const option_row *option, const char *value, const char *wanted) {
+    return BAD_USAGE("%s takes %s, not \"%s\"", option->name, wanted, value);
+}
+
+static bool read_whole(const char *text, uint64_t *number) {
+    errno = 0;
+    *number = strtoull(text, NULL, 10);
+    return errno == 0 && text[strspn(text, "0123456789")] == '\0';
+}
+
+static bool read_real(const char *text, double *number) {
+    char *end = NULL;
+    *number = strtod(text, &end);
+    return *end == '\0' && isfinite(*number);
+}
+
+static clnet_status store_number(const option_row *option, const char *value, void *field) {
+    uint64_t whole = 0;
+    double *real = field;
+    switch (option->kind) {
+    case SEED:
+        return read_whole(value, field)
+                   ? CLNET_OK
+                   : bad_value(option, value, "a whole number from 0 to 2^64 - 1");
+    case COUNT_FROM_1:
+        if (!read_whole(value, &whole) || whole < 1 || whole > INT64_MAX)
+            return bad_value(option, value, "a whole number from 1");
+        *(int64_t *)field = (int64_t)whole;
+        return CLNET_OK;
+    case FRACTION:
+        return read_real(value, real) && *real >= 0 && *real < 1
+                   ? CLNET_OK
+                   : bad_value(option, value, "a number from 0 to below 1");
+    default:
+        return read_real(value, real) && *real > 0 ? CLNET_OK
+                                                   : bad_value(option, value, "a number above 0");
+    }
+}
+
+static clnet_status store_schedule(const char *value, clnet_schedule *schedule) {
+    static const char *const names[] = {[CLNET_SCHEDULE_AUTO] = "auto",
+                                        [CLNET_SCHEDULE_RESIDENT] = "resident",
+                                        [CLNET_SCHEDULE_WIDE] = "wide"};
+    int index = 0;
+    TRY(find_name("schedule", value, COUNT(names), names, &index));
+    *schedule = (clnet_schedule)index;
+    return CLNET_OK;
+}
+
+static clnet_status store(run_options *options, const option_row *option, const char *value) {
+    void *field = (char *)options + option->field;
+    if (option->kind == FLAG) {
+        *(bool *)field = true;
+        return value ? BAD_USAGE("%s takes no value", option->name) : CLNET_OK;
+    }
+    // An empty value is most likely a script's unset variable, and must not mean the default.
+    if (!value || !*value)
+        return BAD_USAGE("%s needs a value: %s %s", option->name, option->name, option->value);
+    switch (option->kind) {
+    case TEXT: *(const char **)field = value; return CLNET_OK;
+    case OVERRIDE:
+        options->overrides[options->override_count++] = value;
+        return strchr(value, '=') ? CLNET_OK : bad_value(option, value, "NAME=VALUE");
+    case OPTIMIZER: return clnet_optimizer_from_name(value, field);
+    case SCHEDULE: return store_schedule(value, field);
+    default: return store_number(option, value, field);
+    }
+}
+
+// Takes "--name", "--name=value" or "--name value" from the words, which end with NULL.
+static clnet_status take_option(run_options *options, char ***words) {
+    const char *word = strcmp(**words, "-h") == 0 ? "--help" : **words;
+    const char *names[MOST_NAMES];
+    for (int i = 0; i < option_count; i++)
+        names[i] = option_table[i].name;
+    char name[LONGEST_OPTION + 1];
+    size_t length = strcspn(word, "=");
+    (void)snprintf(name, sizeof name, "%.*s", (int)length, word);
+    int index = 0;
+    TRY(find_name("option", name, option_count, names, &index));
+    const char *value = word[length] ? word + length + 1 : NULL;
+    const char *next = (*words)[1];
+    if (!value && option_table[index].kind != FLAG && next && strncmp(next, "--", 2) != 0)
+        value = *++*words;
+    options->given |= UINT64_C(1) << index;
+    return store(options, &option_table[index], value);
+}
+
+static clnet_status take_word(run_options *options, const char *word) {
+    if (options->command == SELF_CHECK && strcmp(word, "help") == 0) {
+        options->help = true;
+        return CLNET_OK;
+    }
+    if (options->command == SELF_CHECK) {
+        const char *names[COMMAND_COUNT] = {NULL};
+        for (int i = SELF_CHECK + 1; i < COMMAND_COUNT; i++)
+            names[i] = command_table[i].name;
+        int index = 0;
+        TRY(find_name("command", word, COMMAND_COUNT, names, &index));
+        options->command = (command_id)index;
+        return CLNET_OK;
+    }
+    const char *name = command_table[options->command].name;
+    if (options->file || !command_table[options->command].file)
+        return BAD_USAGE("%s does not expect \"%s\"; see clnet-run %s --help", name, word, name);
+    options->file = word;
+    return CLNET_OK;
+}
+
+// The first option that was given and that the command does not take, or NULL.
+static const option_row *stray_option(const run_options *options, command_id command) {
+    for (int i = 0; i < option_count; i++)
+        if (options->given >> i & 1 && !(option_table[i].commands & 1U << command))
+            return &option_table[i];
+    return NULL;
+}
+
+static clnet_status check_against_command(const run_options *options) {
+    const command_row *command = &command_table[options->command];
+    const option_row *stray = stray_option(options, options->command);
+    if (stray)
+        return BAD_USAGE("%s is an option of %s, %s%s", stray->name,
+                         command_table[__builtin_ctz(stray->commands & ~(1U << SELF_CHECK))].name,
+                         *command->name ? "not of " : "and no command was given", command->name);
+    if (command->file && !options->file)
+        return BAD_USAGE("%s needs a file, as in: %s", command->name, command->example);
+    for (int i = 0; i < option_count; i++)
+        if (option_table[i].needed_by & 1U << options->command && !(options->given >> i & 1))
+            return BAD_USAGE("%s needs %s %s, as in: %s", command->name, option_table[i].name,
+                             option_table[i].value, command->example);
+    if (options->no_batch && options->schedule != CLNET_SCHEDULE_AUTO)
+        return BAD_USAGE("--no-batch is a schedule of its own; leave out it or --schedule");
+    return CLNET_OK;
+}
+
+clnet_status options_check_for_kind(const run_options *options, clnet_file_kind kind) {
+    run_options rest = *options;
+    for (int i = 0; i < option_count; i++)
+        if (option_table[i].commands == 1U << options->command)
+            rest.given &= ~(UINT64_C(1) << i);
+    bool is_model = kind == CLNET_FILE_MODEL;
+    const option_row *stray = stray_option(&rest, is_model ? TRAIN : SIMULATE);
+    if (stray)
+        return BAD_USAGE("%s: %s does not apply to %s", options->file, stray->name,
+                         is_model ? "a model of layers" : "a spiking network");
+    return CLNET_OK;
+}
+
+clnet_status options_parse(int count, char **words, run_options *options) {
+    *options = (run_options){.overrides = calloc((size_t)count + 1, sizeof(const char *))};
+    if (!options->overrides)
+        return OUT_OF_MEMORY();
+    bool only_words = false;
+    for (char **at = words + (count > 0); *at; at++) {
+        if (!only_words && strcmp(*at, "--") == 0)
+            only_words = true;
+        else
+            TRY(!only_words && **at == '-' ? take_option(options, &at) : take_word(options, *at));
+    }
+    if (options->help || options->version)
+        return CLNET_OK;
+    TRY(check_against_command(options));
+    if (options->no_batch)
+        options->schedule = CLNET_SCHEDULE_NO_BATCH;
+    return CLNET_OK;
+}
+
+void options_free(run_options *options) {
+    free((void *)options->overrides);
+}

@@ -1,0 +1,81 @@
+// The command line: what it may hold, and what it held.
+#ifndef RUN_OPTIONS_H
+#define RUN_OPTIONS_H
+
+#include "failure.h"
+
+typedef enum { SELF_CHECK, DEVICES, SIMULATE, TRAIN, PLAN, COMMAND_COUNT } command_id;
+
+// Zero stands for an option that was not given.
+typedef struct {
+    command_id command;
+    const char *file;
+    const char *platform;
+    const char *device;
+    const char *data;
+    const char *out;
+    const char *plot;
+    const char **overrides;
+    int override_count;
+    uint64_t seed;
+    int64_t replicas;
+    int64_t epochs;
+    int64_t batch;
+    double seconds;
+    double learning_rate;
+    double momentum;
+    double scale;
+    clnet_optimizer optimizer;
+    clnet_schedule schedule;
+    bool no_batch;
+    bool no_shuffle;
+    bool source;
+    bool json;
+    bool quiet;
+    bool help;
+    bool version;
+    uint64_t given; // a bit for each row of option_table
+} run_options;
+
+typedef struct {
+    const char *name;
+    const char *file; // what its file is called in the usage, if it takes one
+    const char *summary;
+    const char *example;
+} command_row;
+
+typedef enum {
+    FLAG,
+    TEXT,
+    OVERRIDE,
+    SEED,
+    COUNT_FROM_1,
+    POSITIVE,
+    FRACTION,
+    OPTIMIZER,
+    SCHEDULE,
+} value_kind;
+
+typedef struct {
+    const char *name;
+    const char *value; // what its value is called in the usage
+    value_kind kind;
+    size_t field;       // its offset in run_options
+    unsigned commands;  // a bit for each command that takes it
+    unsigned needed_by; // and for each that cannot do without
+    const char *summary;
+} option_row;
+
+extern const command_row command_table[COMMAND_COUNT];
+extern const option_row option_table[];
+extern const int option_count;
+
+clnet_status options_parse(int count, char **words, run_options *options);
+void options_free(run_options *options);
+
+// Fails if an option was given that only the other kind of file has a use for.
+clnet_status options_check_for_kind(const run_options *options, clnet_file_kind kind);
+
+void print_help(command_id command);
+
+#endif

@@ -1,0 +1,19 @@
+// What goes to standard error during a run: a bar on a terminal, and sparse lines otherwise.
+#ifndef RUN_PROGRESS_H
+#define RUN_PROGRESS_H
+
+#include "failure.h"
+
+// Also has the library's warnings printed, which `quiet` does not hide.
+void progress_start(bool quiet);
+
+// Prints a line, unless quiet.
+void progress_note(const char *format, ...) PRINTF(1);
+
+// A clnet_progress_callback. It also stops the run after an interrupt.
+bool progress_update(void *unused, int64_t steps_done, int64_t steps_total);
+
+// Takes the bar off the screen, so that other text can follow.
+void progress_clear(void);
+
+#endif

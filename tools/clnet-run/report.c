@@ -1,0 +1,106 @@
+#include "report.h"
+
+#include "progress.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdarg.h>
+#include <string.h>
+
+json_t *json_of_text(const char *text) {
+    json_t *string = json_string(text);
+    char *plain = string ? NULL : strdup(text);
+    if (!plain)
+        return string;
+    for (char *at = plain; *at; at++)
+        if ((unsigned char)*at > 127)
+            *at = '?';
+    string = json_string(plain);
+    free(plain);
+    return string;
+}
+
+json_t *json_of_number(double number) {
+    return isfinite(number) ? json_real(number) : json_null();
+}
+
+json_t *json_of_device(const clnet_device_info *device) {
+    return json_pack("{si si so ss}", "platform", device->platform, "index", device->index, "name",
+                     json_of_text(device->name), "type", clnet_device_type_name(device->type));
+}
+
+clnet_status print_json(json_t *object) {
+    char *text = json_dumps(object, JSON_INDENT(2) | JSON_REAL_PRECISION(10));
+    json_decref(object);
+    if (!text)
+        return OUT_OF_MEMORY();
+    printf("%s\n", text);
+    free(text);
+    return CLNET_OK;
+}
+
+void print_field(const char *label, const char *format, ...) {
+    printf("%-10s", label);
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vprintf(format, arguments);
+    va_end(arguments);
+    printf("\n");
+}
+
+void print_device_field(const clnet_device_info *device) {
+    print_field("device", "%s (%s; platform %d, device %d)", device->name,
+                clnet_device_type_name(device->type), device->platform, device->index);
+    print_field("why", "%s", device->reason);
+}
+
+static double mebibytes(int64_t bytes) {
+    return (double)bytes / (1024 * 1024);
+}
+
+static void print_totals(const clnet_report *totals, bool interrupted) {
+    print_field("steps", "%" PRId64 " in %" PRId64 " launch%s%s", totals->steps, totals->launches,
+                totals->launches == 1 ? "" : "es", interrupted ? ", then interrupted" : "");
+    print_field("memory", "%.2f MiB on the device; %.2f MiB copied to it and %.2f MiB back",
+                mebibytes(totals->device_bytes), mebibytes(totals->bytes_to_device),
+                mebibytes(totals->bytes_from_device));
+    print_field("time", "%.3f s compiling, %.3f s running", totals->compile_seconds,
+                totals->run_seconds);
+}
+
+static json_t *json_of_totals(const clnet_device_info *device, const clnet_report *totals,
+                              bool interrupted) {
+    // clang-format off
+    return json_pack("{s[o] ss sI sI sI sI sI sf sf sb}",
+                     "devices", json_of_device(device),
+                     "device_reason", device->reason,
+                     "steps", (json_int_t)totals->steps,
+                     "launches", (json_int_t)totals->launches,
+                     "bytes_to_device", (json_int_t)totals->bytes_to_device,
+                     "bytes_from_device", (json_int_t)totals->bytes_from_device,
+                     "device_bytes", (json_int_t)totals->device_bytes,
+                     "compile_seconds", totals->compile_seconds,
+                     "run_seconds", totals->run_seconds,
+                     "interrupted", interrupted);
+    // clang-format on
+}
+
+clnet_status print_report(const run_options *options, const clnet_device *device,
+                          const clnet_report *totals, bool interrupted, json_t *more) {
+    progress_clear();
+    clnet_device_info info = {.size = sizeof info};
+    clnet_status status = clnet_device_describe(device, &info);
+    if (status == CLNET_OK && options->json) {
+        json_t *object = json_of_totals(&info, totals, interrupted);
+        if (json_object_update(object, more) != 0) {
+            json_decref(object);
+            object = NULL;
+        }
+        status = print_json(object);
+    } else if (status == CLNET_OK) {
+        print_device_field(&info);
+        print_totals(totals, interrupted);
+    }
+    json_decref(more);
+    return status;
+}
