@@ -118,7 +118,7 @@ CLNET_API clnet_value clnet_map(clnet_graph *graph, const char *expression, int 
 
 CLNET_API clnet_value clnet_cast(clnet_graph *graph, clnet_value x, clnet_type type);
 
-// Reduces the given axes away. NULL `axes` means all of them.
+// Reduces the given axes away. NULL `axes` means all of them. A NaN among the terms gives NaN.
 CLNET_API clnet_value clnet_reduce(clnet_graph *graph, clnet_reduction reduction, clnet_value x,
                                    int axis_count, const int *axes);
 

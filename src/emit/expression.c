@@ -125,7 +125,8 @@ static const char *const forms[CN_SCALAR_OP_COUNT] = {
 
 // The rest are calls to the function of their own name.
 static const char *call_form(cn_lanes_writer lanes, cn_scalar_op op, clnet_type type) {
-    bool own = lanes.own_maths && type == CLNET_F32;
+    // PoCL's erf is wrong for tiny numbers once subnormals are flushed, so every shape uses ours.
+    bool own = (lanes.own_maths || op == CN_ERF) && type == CLNET_F32;
     lanes.writer->maths_widths |= own ? lanes.width : 0;
     const cn_scalar_info *info = cn_scalar_describe(op);
     if (op == CN_SIGMOID)
