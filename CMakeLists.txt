@@ -53,8 +53,10 @@ endforeach()
 
 # Linked statically, so that it still runs when it is copied away from the build folder.
 file(GLOB runner_sources CONFIGURE_DEPENDS tools/clnet-run/*.c)
-add_executable(clnet-run ${runner_sources})
-target_link_libraries(clnet-run PRIVATE clnet_static PkgConfig::JANSSON Threads::Threads m)
+add_library(runner_objects OBJECT ${runner_sources})
+target_link_libraries(runner_objects PUBLIC clnet_static PkgConfig::JANSSON Threads::Threads m)
+add_executable(clnet-run)
+target_link_libraries(clnet-run PRIVATE runner_objects)
 
 file(GLOB example_sources CONFIGURE_DEPENDS examples/*.c)
 foreach(source ${example_sources})

@@ -63,6 +63,7 @@ def test_a_misspelt_parameter():
 def test_a_network_larger_than_the_device():
     message = refusal("simulate", PES, "--time", 1, "--set", "neurons=1000000", status=3)
     assert "pes.json" in message
+    assert refusal("plan", PES, "--set", "neurons=1000000", status=3) == message
     assert "TiB" in message
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from runner import MLP, PES, ROOT, finish, refusal, report, run, start
+from runner import MLP, PES, RAMP, ROOT, finish, refusal, report, run, saved, start
 
 TOTALS = ["steps", "launches", "bytes_to_device", "bytes_from_device"]
 
@@ -56,8 +56,8 @@ def test_bad_usage(line, words):
     assert words in refusal(*shlex.split(line))
 
 
-def test_options_stand_anywhere(ramp):
-    Path("ramp.json").rename("-ramp.json")
+def test_options_stand_anywhere():
+    saved("-ramp.json", RAMP)
     assert report("--time=0.05", "simulate", "--quiet", "--", "-ramp.json")["steps"] == 50
 
 

@@ -25,6 +25,9 @@ clnet_status open_device(run_state *run);
 // Checks --out and --plot, and loads the file, which must be of this kind.
 clnet_status prepare_file(run_state *run, clnet_file_kind kind);
 
+// Returns the status of a job or plan. A device's failure gains the file's name if it lacks it.
+clnet_status with_file_name(const run_state *run, clnet_status status);
+
 // The options that training and its plan share.
 clnet_train_options train_options_from(const run_options *options);
 

@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-static char own_message[2048];
+static char own_message[8192];
 
 void failure_set(const char *format, ...) {
     va_list arguments;

@@ -46,7 +46,7 @@ clnet_status run_plan(run_state *run) {
     TRY(open_device(run));
     clnet_plan_format format = run->options->source ? CLNET_PLAN_SOURCE : CLNET_PLAN_SUMMARY;
     char *text = NULL;
-    TRY(run->model ? plan_model(run, format, &text) : plan_network(run, format, &text));
+    TRY(with_file_name(run, (run->model ? plan_model : plan_network)(run, format, &text)));
     clnet_status status = print_plan(run, text);
     clnet_text_destroy(text);
     return status;

@@ -1,4 +1,4 @@
-// What the commands do before their work.
+// What the commands share.
 #include "commands.h"
 #include "gnuplot.h"
 #include "progress.h"
@@ -55,4 +55,10 @@ clnet_status prepare_file(run_state *run, clnet_file_kind kind) {
                              ? "a model of layers, which is for clnet-run train"
                              : "a spiking network, which is for clnet-run simulate");
     return check_outputs(options);
+}
+
+clnet_status with_file_name(const run_state *run, clnet_status status) {
+    if (status == CLNET_ERROR_DEVICE && !strstr(clnet_last_error(), run->options->file))
+        failure_set("%s: %s", run->options->file, clnet_last_error());
+    return status;
 }

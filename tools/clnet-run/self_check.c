@@ -141,12 +141,15 @@ static clnet_status check_training(run_state *run, clnet_report *totals, check *
     clnet_train_options job = train_options_from(run->options);
     job.epochs = 30;
     job.learning_rate = 0.02;
-    TRY(clnet_train(run->device, run->model, run->data, &job, totals));
+    *result = (check){"train", "share of new points that a trained classifier gets wrong", 1, 0.06};
+    clnet_status status = clnet_train(run->device, run->model, run->data, &job, totals);
+    // This model diverges only on a faulty device, which is a failed check.
+    if (status != CLNET_OK)
+        return status == CLNET_ERROR_RUN ? CLNET_OK : status;
     int mistakes = 0;
     make_points(&grid, 0.75);
     TRY(count_mistakes(run->model, &grid, &mistakes));
-    *result = (check){"train", "share of new points that a trained classifier gets wrong",
-                      (double)mistakes / EXAMPLES, 0.06};
+    result->value = (double)mistakes / EXAMPLES;
     return CLNET_OK;
 }
 

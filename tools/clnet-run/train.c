@@ -93,7 +93,7 @@ static clnet_status train(run_state *run, history *past) {
     clnet_report totals = {.size = sizeof totals};
     clnet_status status = clnet_train(run->device, run->model, run->data, &job, &totals);
     if (!has_results(status))
-        return status;
+        return with_file_name(run, status);
     if (past->out_of_memory)
         return OUT_OF_MEMORY();
     TRY(print_report(options, run->device, &totals, status == CLNET_INTERRUPTED,

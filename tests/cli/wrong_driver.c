@@ -1,0 +1,14 @@
+// Linked into a copy of clnet-run, this stands for a driver with a faulty fma and sqrt.
+#include "runtime/opencl.h"
+
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names
+__typeof__(clCreateProgramWithSource) __real_clCreateProgramWithSource;
+
+cl_program __wrap_clCreateProgramWithSource(cl_context context, cl_uint count, const char **sources,
+                                            const size_t *lengths, cl_int *code) {
+    const char *parts[] = {"#undef fma\n#define fma(a, b, c) (c)\n"
+                           "#undef sqrt\n#define sqrt(x) (-(x))\n",
+                           sources[0]};
+    return __real_clCreateProgramWithSource(context, count == 1 ? 2 : 0, parts, lengths, code);
+}
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
