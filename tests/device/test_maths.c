@@ -9,8 +9,8 @@
 
 enum { POINTS = 1 << 19 };
 
-static const float special[] = {0,   -0.0F, 1,       -1,       2,       -2,       0.5F,     -0.5F,
-                                3,   -3,    1e5F,    88.7F,    -87.3F,  FLT_MIN,  -FLT_MIN, 1e30F,
+static const float special[] = {0,   -0.0F, 1,       -1,       2,        -2,       0.5F,     -0.5F,
+                                3,   -3,    1e5F,    88.7F,    -87.3F,   FLT_MIN,  -FLT_MIN, 1e30F,
                                 NAN, 1e-8F, FLT_MAX, -FLT_MAX, INFINITY, -INFINITY};
 
 static double sigmoid(double x) {
@@ -42,7 +42,8 @@ static double ulps_off(double got, double exact) {
 static void fill_points(float *x) {
     uint64_t seed = 5;
     for (uint32_t i = 0; i < POINTS / 2; i++) {
-        uint32_t bits = i * (UINT32_MAX / (POINTS / 2) + 1) + (uint32_t)(next_uniform(&seed) * 16384);
+        uint32_t bits =
+            i * (UINT32_MAX / (POINTS / 2) + 1) + (uint32_t)(next_uniform(&seed) * 16384);
         memcpy(&x[i], &bits, sizeof bits);
         x[i] = fabsf(x[i]) < FLT_MIN ? 0 : x[i];
         x[POINTS / 2 + i] = (float)((2 * next_uniform(&seed) - 1) * (i % 2 ? 4 : 100));

@@ -24,8 +24,8 @@ static clnet_value floats(clnet_graph *graph, cn_shape shape) {
 
 // Multiples of a quarter, on which thresholds and rounding fall the same way in any precision.
 static clnet_value quarters(clnet_graph *graph, int64_t size, double limit) {
-    clnet_value whole = cn_unary(graph, CN_FLOOR, random_state(graph, CN_SHAPE(size), -4 * limit,
-                                                               4 * limit, &seed));
+    clnet_value whole = cn_unary(graph, CN_FLOOR,
+                                 random_state(graph, CN_SHAPE(size), -4 * limit, 4 * limit, &seed));
     return cn_binary(graph, CN_MUL, whole, clnet_scalar(graph, 0.25));
 }
 
@@ -43,15 +43,16 @@ static void add_scalar_operations(clnet_graph *graph, clnet_type type, int64_t s
         const cn_scalar_info *info = cn_scalar_describe(op);
         if (op == CN_CAST || (info->typing == CN_FLOATING && !cn_type_is_float(type)))
             continue;
-        probe_case(graph, info->name,
-                   cn_apply(graph, op, (clnet_value[]){needs_positive(op) ? positive : x[0], x[1], x[2]}));
+        probe_case(
+            graph, info->name,
+            cn_apply(graph, op, (clnet_value[]){needs_positive(op) ? positive : x[0], x[1], x[2]}));
     }
 }
 
 static void scalar_operations_in_f32(void **unused) {
     (void)unused;
     clnet_graph *graph = clnet_graph_create();
-    EACH_SIZE(size)
+    EACH_SIZE (size)
         add_scalar_operations(graph, CLNET_F32, size);
     check(graph, CLNET_SCHEDULE_AUTO, 1e-6);
 }
@@ -59,7 +60,7 @@ static void scalar_operations_in_f32(void **unused) {
 static void scalar_operations_in_f64(void **unused) {
     (void)unused;
     clnet_graph *graph = clnet_graph_create();
-    EACH_SIZE(size)
+    EACH_SIZE (size)
         add_scalar_operations(graph, CLNET_F64, size);
     check(graph, CLNET_SCHEDULE_AUTO, 1e-14);
 }
@@ -67,7 +68,7 @@ static void scalar_operations_in_f64(void **unused) {
 static void scalar_operations_in_integers(void **unused) {
     (void)unused;
     clnet_graph *graph = clnet_graph_create();
-    EACH_SIZE(size) {
+    EACH_SIZE (size) {
         add_scalar_operations(graph, CLNET_I32, size);
         add_scalar_operations(graph, CLNET_I64, size);
     }
@@ -100,7 +101,8 @@ static void casts_between_all_types(void **unused) {
     for (clnet_type to = 0; to <= CLNET_BOOL; to++) {
         probe_case(graph, "extremes", clnet_cast(graph, odd, to));
         // A transpose keeps the first cast's result in memory, so each type is stored and loaded.
-        clnet_value stored = clnet_cast(graph, cn_reshape(graph, quarters(graph, 231, 300), CN_SHAPE(7, 33)), to);
+        clnet_value stored =
+            clnet_cast(graph, cn_reshape(graph, quarters(graph, 231, 300), CN_SHAPE(7, 33)), to);
         for (clnet_type then = 0; then <= CLNET_BOOL; then++)
             probe_case(graph, cn_phrase_of("%s to %s", cn_type_name(to), cn_type_name(then)).text,
                        clnet_cast(graph, clnet_transpose(graph, stored, NULL), then));
@@ -109,8 +111,8 @@ static void casts_between_all_types(void **unused) {
 }
 
 static void add_reductions(clnet_graph *graph) {
-    EACH_SIZE(rows) {
-        EACH_SIZE(columns) {
+    EACH_SIZE (rows) {
+        EACH_SIZE (columns) {
             clnet_value x = floats(graph, CN_SHAPE(rows, columns));
             for (unsigned axes = 1; axes < 4; axes++) {
                 probe_case(graph, "sum", cn_reduce(graph, CLNET_REDUCE_SUM, x, axes));
@@ -129,14 +131,16 @@ static void add_reductions(clnet_graph *graph) {
         probe_case(graph, "typed sum", cn_reduce(graph, CLNET_REDUCE_SUM, typed, 1));
         probe_case(graph, "typed min", cn_reduce(graph, CLNET_REDUCE_MIN, typed, 1));
     }
-    clnet_value with_nan = cn_unary(graph, CN_SQRT, random_state(graph, CN_SHAPE(33, 33), -0.02, 1, &seed));
-    if (0) probe_case(graph, "max keeps NaN", cn_reduce(graph, CLNET_REDUCE_MAX, with_nan, 2));
+    clnet_value with_nan =
+        cn_unary(graph, CN_SQRT, random_state(graph, CN_SHAPE(33, 33), -0.02, 1, &seed));
+    if (0)
+        probe_case(graph, "max keeps NaN", cn_reduce(graph, CLNET_REDUCE_MAX, with_nan, 2));
 }
 
 static void add_products(clnet_graph *graph) {
-    EACH_SIZE(rows)
-        EACH_SIZE(depth)
-            EACH_SIZE(columns)
+    EACH_SIZE (rows)
+        EACH_SIZE (depth)
+            EACH_SIZE (columns)
                 probe_case(graph, "matmul",
                            clnet_matmul(graph, floats(graph, CN_SHAPE(rows, depth)),
                                         floats(graph, CN_SHAPE(depth, columns))));
@@ -144,11 +148,13 @@ static void add_products(clnet_graph *graph) {
     clnet_value b = floats(graph, CN_SHAPE(97, 65));
     clnet_value stack = floats(graph, CN_SHAPE(3, 1, 33, 97));
     clnet_value a_turned = cn_swap_last_axes(graph, a);
-    probe_case(graph, "both transposed", clnet_matmul(graph, a_turned, cn_swap_last_axes(graph, b)));
+    probe_case(graph, "both transposed",
+               clnet_matmul(graph, a_turned, cn_swap_last_axes(graph, b)));
     probe_case(graph, "reversed", clnet_matmul(graph, clnet_slice(graph, a, 1, 96, 97, -1), b));
     probe_case(graph, "stack", clnet_matmul(graph, stack, a_turned));
     probe_case(graph, "stacks", clnet_matmul(graph, stack, floats(graph, CN_SHAPE(2, 97, 33))));
-    probe_case(graph, "ones", clnet_matmul(graph, a, cn_filled(graph, CLNET_F32, CN_SHAPE(97, 65), 1)));
+    probe_case(graph, "ones",
+               clnet_matmul(graph, a, cn_filled(graph, CLNET_F32, CN_SHAPE(97, 65), 1)));
     probe_case(graph, "f64", clnet_matmul(graph, clnet_cast(graph, a, CLNET_F64), b));
     clnet_value biased =
         cn_binary(graph, CN_ADD, clnet_matmul(graph, b, a), floats(graph, CN_SHAPE(97)));
@@ -156,7 +162,8 @@ static void add_products(clnet_graph *graph) {
 }
 
 static void in_both_schedules(void (*add)(clnet_graph *)) {
-    for (clnet_schedule schedule = CLNET_SCHEDULE_RESIDENT; schedule <= CLNET_SCHEDULE_WIDE; schedule++) {
+    for (clnet_schedule schedule = CLNET_SCHEDULE_RESIDENT; schedule <= CLNET_SCHEDULE_WIDE;
+         schedule++) {
         clnet_graph *graph = clnet_graph_create();
         add(graph);
         check(graph, schedule, 1e-5);
@@ -176,7 +183,7 @@ static void products(void **unused) {
 static void views_concats_and_gathers(void **unused) {
     (void)unused;
     clnet_graph *graph = clnet_graph_create();
-    EACH_SIZE(size) {
+    EACH_SIZE (size) {
         clnet_value x = floats(graph, CN_SHAPE(7, size));
         clnet_value doubled = cn_binary(graph, CN_ADD, x, x);
         clnet_value turned = clnet_transpose(graph, doubled, NULL);
@@ -187,7 +194,8 @@ static void views_concats_and_gathers(void **unused) {
         probe_case(graph, "empty", clnet_slice(graph, x, 1, 0, 0, 1));
         clnet_value parts[] = {doubled, x, cn_filled(graph, CLNET_F32, CN_SHAPE(7, size), 3)};
         clnet_value places = cn_binary(graph, CN_ADD, clnet_iota(graph, size), clnet_step(graph));
-        clnet_value chosen = cn_binary(graph, CN_MOD, places, clnet_scalar(graph, (double)cn_min(size, 7)));
+        clnet_value chosen =
+            cn_binary(graph, CN_MOD, places, clnet_scalar(graph, (double)cn_min(size, 7)));
         for (int axis = 0; axis < 2; axis++) {
             probe_case(graph, "concat", clnet_concat(graph, 3, parts, axis));
             probe_case(graph, "gather", clnet_gather(graph, doubled, chosen, axis));
@@ -203,11 +211,12 @@ static void random_draws_and_shuffles(void **unused) {
     clnet_graph_set_replicas(graph, 3);
     clnet_value key = cn_binary(graph, CN_ADD, cn_seed(graph), clnet_step(graph));
     probe_case(graph, "key", key);
-    EACH_SIZE(size) {
+    EACH_SIZE (size) {
         probe_case(graph, "uniform", clnet_random(graph, CLNET_UNIFORM, 2, (int64_t[]){3, size}));
         probe_case(graph, "normal", clnet_random(graph, CLNET_NORMAL, 1, &size));
         probe_case(graph, "once", clnet_random_once(graph, CLNET_NORMAL, 2, (int64_t[]){size, 7}));
-        clnet_value operands[] = {clnet_iota(graph, size + 1), clnet_scalar(graph, (double)size), key};
+        clnet_value operands[] = {clnet_iota(graph, size + 1), clnet_scalar(graph, (double)size),
+                                  key};
         probe_case(graph, "shuffle", cn_apply(graph, CN_SHUFFLE, operands));
     }
     check(graph, CLNET_SCHEDULE_AUTO, 1e-6);
@@ -215,9 +224,10 @@ static void random_draws_and_shuffles(void **unused) {
 
 static void states_commit_together(void **unused) {
     (void)unused;
-    for (clnet_schedule schedule = CLNET_SCHEDULE_RESIDENT; schedule <= CLNET_SCHEDULE_NO_BATCH; schedule++) {
+    for (clnet_schedule schedule = CLNET_SCHEDULE_RESIDENT; schedule <= CLNET_SCHEDULE_NO_BATCH;
+         schedule++) {
         clnet_graph *graph = clnet_graph_create();
-        EACH_SIZE(size) {
+        EACH_SIZE (size) {
             clnet_value a = floats(graph, CN_SHAPE(size));
             clnet_value b = floats(graph, CN_SHAPE(size));
             clnet_value x = floats(graph, CN_SHAPE(size));
@@ -225,7 +235,8 @@ static void states_commit_together(void **unused) {
             clnet_set_next(graph, a, b);
             clnet_set_next(graph, b, a);
             clnet_set_next(graph, x, clnet_slice(graph, x, 0, size - 1, size, -1));
-            clnet_set_next(graph, square, cn_unary(graph, CN_NEG, clnet_transpose(graph, square, NULL)));
+            clnet_set_next(graph, square,
+                           cn_unary(graph, CN_NEG, clnet_transpose(graph, square, NULL)));
             probe_case(graph, "swap", a);
             probe_case(graph, "reverse", x);
             probe_case(graph, "transpose", square);

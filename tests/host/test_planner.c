@@ -1,0 +1,245 @@
+// What the scheduler decides, for devices that are only described.
+#include "emit/emit.h"
+#include "graph/build.h"
+#include "support/check.h"
+#include "support/random_graph.h"
+
+#include <string.h>
+
+static const cn_target cpu = {CN_CPU_SHAPE, 8,    8, 1,    32768, 1L << 33,
+                              1L << 34,     true, 0, 5e-6, 0,     5e10};
+static const cn_target gpu = {CN_GPU_SHAPE, 132,   1,        256,  49152, 1L << 34,
+                              1L << 36,     false, 1L << 27, 6e-6, 3e-7,  5e10};
+
+static clnet_value state(clnet_graph *graph, cn_shape shape) {
+    return clnet_state(graph, cn_phrase_of("s%d", graph->nodes.count).text, CLNET_F32, shape.rank,
+                       shape.dims, NULL);
+}
+
+// Takes over the graph, whose arrays a plan alone never reads.
+static cn_plan *plan_for(clnet_graph *graph, const cn_target *target, clnet_schedule schedule) {
+    cn_plan *plan = NULL;
+    assert_ok(cn_plan_create(graph, target, schedule, &plan));
+    clnet_graph_destroy(graph);
+    return plan;
+}
+
+static cn_routine_plan *step_of(const cn_plan *plan) {
+    return &plan->routines[CN_STEP_ROUTINE];
+}
+
+static size_t source_length(const cn_plan *plan) {
+    cn_program program;
+    assert_ok(cn_emit(plan, &program));
+    size_t length = strlen(program.source);
+    cn_program_free(&program);
+    return length;
+}
+
+// A layer whose weights learn: W is read for a product and rewritten in each step.
+static clnet_graph *learning_layer(int64_t size, int64_t replicas) {
+    clnet_graph *graph = clnet_graph_create();
+    clnet_graph_set_replicas(graph, replicas);
+    clnet_value x = state(graph, CN_SHAPE(size));
+    clnet_value error = state(graph, CN_SHAPE(size));
+    clnet_value w = state(graph, CN_SHAPE(size, size));
+    clnet_probe(graph, "y", cn_unary(graph, CN_TANH, clnet_matmul(graph, x, w)));
+    clnet_value change = cn_binary(graph, CN_MUL, cn_unsqueeze(graph, x, 1), error);
+    clnet_set_next(graph, w, cn_binary(graph, CN_ADD, w, change));
+    return graph;
+}
+
+static void a_product_and_its_update_are_one_pass(void **unused) {
+    (void)unused;
+    for (int i = 0; i < 2; i++) {
+        cn_plan *plan = plan_for(learning_layer(97, 1), i ? &gpu : &cpu, CLNET_SCHEDULE_AUTO);
+        assert_int_equal(step_of(plan)->stages.count, 1);
+        assert_int_equal(step_of(plan)->scratch_bytes, 0);
+        cn_plan_destroy(plan);
+    }
+}
+
+static void small_or_replicated_models_are_resident(void **unused) {
+    (void)unused;
+    const struct {
+        const cn_target *target;
+        int64_t size;
+        int64_t replicas;
+        bool resident;
+    } cases[] = {{&cpu, 100, 1, true}, {&cpu, 2000, 1, false}, {&cpu, 2000, 8, true},
+                 {&gpu, 100, 1, true}, {&gpu, 2000, 1, false}, {&gpu, 300, 264, true}};
+    for (int i = 0; i < CN_COUNT(cases); i++) {
+        cn_plan *plan = plan_for(learning_layer(cases[i].size, cases[i].replicas), cases[i].target,
+                                 CLNET_SCHEDULE_AUTO);
+        assert_int_equal(step_of(plan)->resident, cases[i].resident);
+        if (!cases[i].resident)
+            assert_true(step_of(plan)->launches.items[0].groups >=
+                        cn_min(32, cases[i].target->compute_units));
+        cn_plan_destroy(plan);
+    }
+}
+
+static void no_batch_launches_each_operation(void **unused) {
+    (void)unused;
+    cn_plan *plan = plan_for(learning_layer(33, 1), &cpu, CLNET_SCHEDULE_NO_BATCH);
+    // Multiply, sum, tanh, record; multiply, add, commit.
+    assert_int_equal(step_of(plan)->launches.count, 7);
+    cn_plan_destroy(plan);
+}
+
+static void only_large_products_on_a_gpu_go_to_clblast(void **unused) {
+    (void)unused;
+    const int64_t sizes[] = {24, 128, 1024};
+    const cn_launch_kind kinds[] = {CN_LAUNCH_SERIAL, CN_LAUNCH_PRODUCT, CN_LAUNCH_CLBLAST};
+    for (int i = 0; i < 3; i++) {
+        clnet_graph *graph = clnet_graph_create();
+        clnet_value a = state(graph, CN_SHAPE(sizes[i], sizes[i]));
+        clnet_probe(graph, "y", cn_unary(graph, CN_TANH, clnet_matmul(graph, a, a)));
+        cn_plan *plan = plan_for(graph, &gpu, CLNET_SCHEDULE_AUTO);
+        assert_int_equal(step_of(plan)->launches.items[0].kind, kinds[i]);
+        // Our own products take in what follows them.
+        assert_int_equal(step_of(plan)->stages.count, i == 2 ? 2 : 1);
+        cn_plan_destroy(plan);
+    }
+}
+
+static void splits_and_joins_cost_no_stage(void **unused) {
+    (void)unused;
+    clnet_graph *graph = clnet_graph_create();
+    clnet_value x = state(graph, CN_SHAPE(2, 33));
+    clnet_value halves[] = {cn_unary(graph, CN_EXP, clnet_slice(graph, x, 0, 0, 1, 1)),
+                            cn_unary(graph, CN_SIN, clnet_slice(graph, x, 0, 1, 1, 1))};
+    clnet_probe(graph, "sum",
+                cn_reduce(graph, CLNET_REDUCE_SUM, clnet_concat(graph, 2, halves, 0), 1));
+    cn_plan *plan = plan_for(graph, &cpu, CLNET_SCHEDULE_WIDE);
+    assert_int_equal(step_of(plan)->stages.count, 3);
+    assert_int_equal(step_of(plan)->launches.count, 2);
+    cn_plan_destroy(plan);
+}
+
+static cn_plan *ragged_branches(int count) {
+    clnet_graph *graph = clnet_graph_create();
+    for (int i = 0; i < count; i++) {
+        clnet_value x = state(graph, CN_SHAPE(20 + i % 50));
+        clnet_value scaled = cn_binary(graph, CN_MUL, x, clnet_scalar(graph, 2 + i));
+        clnet_set_next(graph, x, cn_unary(graph, CN_TANH, scaled));
+    }
+    return plan_for(graph, &gpu, CLNET_SCHEDULE_WIDE);
+}
+
+static void ragged_branches_share_one_body_and_launch(void **unused) {
+    (void)unused;
+    cn_plan *few = ragged_branches(100);
+    cn_plan *many = ragged_branches(1000);
+    assert_int_equal(step_of(many)->launches.count, 1);
+    assert_int_equal(step_of(many)->bodies.count, 1);
+    assert_in_range(source_length(many), source_length(few), source_length(few) + 10);
+    cn_plan_destroy(few);
+    cn_plan_destroy(many);
+}
+
+static cn_plan *chain_of_products(int length) {
+    clnet_graph *graph = clnet_graph_create();
+    clnet_value w = state(graph, CN_SHAPE(64, 64));
+    clnet_value x = state(graph, CN_SHAPE(64));
+    for (int i = 0; i < length; i++)
+        x = cn_unary(graph, CN_TANH, clnet_matmul(graph, x, w));
+    clnet_probe(graph, "x", x);
+    return plan_for(graph, &cpu, CLNET_SCHEDULE_AUTO);
+}
+
+static void a_long_chain_reuses_its_scratch_and_code(void **unused) {
+    (void)unused;
+    cn_plan *plan = chain_of_products(20000);
+    assert_int_equal(step_of(plan)->scratch_bytes, sizeof(float[2][64]));
+    assert_in_range(step_of(plan)->bodies.count, 1, 3);
+    cn_plan_destroy(plan);
+}
+
+static void the_hazard_check_finds_planted_faults(void **unused) {
+    (void)unused;
+    const char *const faults[] = {"before it is written", "was overwritten", "outside an array"};
+    for (int fault = 0; fault < CN_COUNT(faults); fault++) {
+        cn_plan *plan = chain_of_products(3);
+        cn_stage *stages = step_of(plan)->stages.items;
+        if (fault == 0)
+            stages[1].level = stages[0].level;
+        if (fault == 1)
+            plan->buffers.items[plan->buffers.count - 1].offset = 0;
+        if (fault == 2)
+            stages[0].accesses.items[0].offset++;
+        assert_fails(cn_plan_verify(plan), CLNET_ERROR_INTERNAL, faults[fault]);
+        cn_plan_destroy(plan);
+    }
+    cn_plan *plan = plan_for(learning_layer(33, 1), &cpu, CLNET_SCHEDULE_AUTO);
+    CN_EACH (access, step_of(plan)->stages.items[0].accesses)
+        if (!access->whole && access->strides[0] && access->strides[1])
+            access->strides[1] = 0;
+    assert_fails(cn_plan_verify(plan), CLNET_ERROR_INTERNAL, "while it is being written");
+    cn_plan_destroy(plan);
+}
+
+// Planning ends with the hazard check.
+static void random_graphs_plan_with_no_hazard(void **unused) {
+    (void)unused;
+    for (uint64_t seed = 0; seed < 400; seed++) {
+        clnet_graph *graph = clnet_graph_create();
+        add_random_graph(graph, seed, 40);
+        cn_plan *plan = plan_for(graph, seed % 2 ? &cpu : &gpu, (clnet_schedule)(seed / 2 % 4));
+        const cn_routine_plan *step = step_of(plan);
+        assert_true(8 * step->partial_count + (step->local_scratch ? step->scratch_bytes : 0) <=
+                    plan->target.local_bytes);
+        assert_true(source_length(plan) > 0);
+        cn_plan_destroy(plan);
+    }
+}
+
+static void what_the_device_cannot_hold_is_refused(void **unused) {
+    (void)unused;
+    const int64_t sizes[] = {50000, 1000000};
+    const char *const limits[] = {"largest buffer is 8.0 GiB", "memory is 16.0 GiB"};
+    cn_plan *plan = NULL;
+    for (int i = 0; i < 2; i++) {
+        clnet_graph *graph = learning_layer(sizes[i], 1);
+        assert_fails(cn_plan_create(graph, &cpu, CLNET_SCHEDULE_AUTO, &plan), CLNET_ERROR_DEVICE,
+                     limits[i]);
+        assert_contains(clnet_last_error(), "largest array is \"s3\"");
+        clnet_graph_destroy(graph);
+    }
+    clnet_graph *graph = clnet_graph_create();
+    clnet_probe(graph, "x", clnet_input(graph, "x", CLNET_F64, 0, NULL));
+    assert_fails(cn_plan_create(graph, &gpu, CLNET_SCHEDULE_AUTO, &plan), CLNET_ERROR_DEVICE,
+                 "f64");
+    clnet_graph_destroy(graph);
+}
+
+static void names_never_reach_the_source(void **unused) {
+    (void)unused;
+    clnet_graph *graph = clnet_graph_create();
+    clnet_label(graph, "user_text");
+    clnet_probe(graph, "user_text",
+                cn_unary(graph, CN_EXP, clnet_input(graph, "user_text", CLNET_F32, 0, NULL)));
+    cn_plan *plan = plan_for(graph, &cpu, CLNET_SCHEDULE_AUTO);
+    cn_program program;
+    assert_ok(cn_emit(plan, &program));
+    assert_null(strstr(program.source, "user_text"));
+    cn_program_free(&program);
+    cn_plan_destroy(plan);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_product_and_its_update_are_one_pass),
+        cmocka_unit_test(small_or_replicated_models_are_resident),
+        cmocka_unit_test(no_batch_launches_each_operation),
+        cmocka_unit_test(only_large_products_on_a_gpu_go_to_clblast),
+        cmocka_unit_test(splits_and_joins_cost_no_stage),
+        cmocka_unit_test(ragged_branches_share_one_body_and_launch),
+        cmocka_unit_test(a_long_chain_reuses_its_scratch_and_code),
+        cmocka_unit_test(the_hazard_check_finds_planted_faults),
+        cmocka_unit_test(random_graphs_plan_with_no_hazard),
+        cmocka_unit_test(what_the_device_cannot_hold_is_refused),
+        cmocka_unit_test(names_never_reach_the_source),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
