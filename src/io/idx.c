@@ -71,8 +71,9 @@ static clnet_status read_failure(const reader *idx) {
         return CN_OUT_OF_MEMORY();
     if (code == Z_ERRNO)
         return CN_FAIL(CLNET_ERROR_INPUT, "cannot read it: %s", cn_errno_phrase(errno).text);
-    return CN_FAIL(CLNET_ERROR_INPUT, "the file is %s after %lld bytes; fetch it again",
-                   code == Z_DATA_ERROR ? "damaged" : "truncated", (long long)gztell(idx->file));
+    return CN_FAIL(CLNET_ERROR_INPUT, "the file is %s after %lld %sbytes; fetch it again",
+                   code == Z_DATA_ERROR ? "damaged" : "truncated", (long long)gztell(idx->file),
+                   gzdirect(idx->file) ? "" : "unpacked ");
 }
 
 static clnet_status read_bytes(const reader *idx, unsigned char *bytes, int count) {
