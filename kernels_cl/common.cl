@@ -10,11 +10,18 @@
 
 typedef $position position;
 
+// With `restrict` a compiler may keep a value across a barrier, though another work-item wrote it.
+#if GROUP == 1
+#define UNALIASED restrict
+#else
+#define UNALIASED
+#endif
+
 // A launch runs `steps` steps from `first_step`, of the table's entries from `first` to `end`. The
 // ring's first samples are those of `ring_step` or after.
 #define KERNEL_PARAMETERS                                                                          \
-    global const uchar *restrict shared, global uchar *restrict all_state,                         \
-        global uchar *restrict all_scratch, global uchar *restrict ring,                           \
+    global const uchar *restrict shared, global uchar *UNALIASED all_state,                        \
+        global uchar *UNALIASED all_scratch, global uchar *UNALIASED ring,                         \
         global const long *restrict table, long first_seed, long first_step, int steps,            \
         long ring_step, int first, int end
 
@@ -25,11 +32,20 @@ typedef $position position;
         int phase, global const long *numbers, position unit, position end_unit
 #define BODY_ARGUMENTS shared, state, scratch, ring, local_memory, seed, step, ring_step, phase
 
-#if GROUP > 1
-#define BARRIER barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#if GROUP == 1
+#define BARRIER(fences)
+#elif defined(POCL_DEVICE_ADDRESS_BITS)
+// PoCL takes a branch that directly follows a barrier to go one way for the whole group, even when
+// it does not. A store that cannot be optimised away keeps the two apart.
+#define BARRIER(fences)                                                                            \
+    do {                                                                                           \
+        barrier(fences);                                                                           \
+        volatile int apart = 0;                                                                    \
+    } while (0)
 #else
-#define BARRIER
+#define BARRIER(fences) barrier(fences)
 #endif
+#define ALL_MEMORY (CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 
 #define LEAST(a, b) ((a) < (b) ? (a) : (b))
 #define DIVIDE_UP(a, b) (((a) + (b)-1) / (b))

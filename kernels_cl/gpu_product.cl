@@ -23,7 +23,7 @@ for (position slab = 0; slab < $depth; slab += $slab) {
         const position $index = start + i % $tile_columns;
         rights[i] = $depth_index < $depth && $index < $extent ? $right : 0.0f;
     }
-    barrier(CLK_LOCAL_MEM_FENCE);
+    BARRIER(CLK_LOCAL_MEM_FENCE);
     for (int k = 0; k < $slab; k++) {
 #pragma unroll
         for (int r = 0; r < $side; r++) {
@@ -33,7 +33,7 @@ for (position slab = 0; slab < $depth; slab += $slab) {
                 sums[r][c] = left * rights[k * $tile_columns + across + c * $team] + sums[r][c];
         }
     }
-    barrier(CLK_LOCAL_MEM_FENCE);
+    BARRIER(CLK_LOCAL_MEM_FENCE);
 }
 #pragma unroll
 for (int i = 0; i < $side * $side; i++) {

@@ -7,6 +7,6 @@ for (long step = first_step; step < first_step + steps; step++) {
             global const long *stage = table + $stages + index * 5;
             $dispatch(BODY_ARGUMENTS, table + stage[1], 0, (position)stage[2], (int)stage[0]);
         }
-        BARRIER;
+        BARRIER(ALL_MEMORY);
     }
 }

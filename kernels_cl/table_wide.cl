@@ -14,6 +14,6 @@ const long step = first_step;
 for (int phase = 0; phase < (steps > 0 ? $phases : 0); phase++) {
     $call;
 #if $phases > 1
-    BARRIER;
+    BARRIER(ALL_MEMORY);
 #endif
 }

@@ -130,6 +130,7 @@ CLNET_API clnet_value clnet_gather(clnet_graph *graph, clnet_value x, clnet_valu
                                    int axis);
 
 // Fills gradients[i] with the derivative of the sum of `loss` with respect to values[i].
+// Those may not be views, reshapes or plain numbers, which the builders merge into their uses.
 CLNET_API void clnet_gradients(clnet_graph *graph, clnet_value loss, int count,
                                const clnet_value *values, clnet_value *gradients);
 

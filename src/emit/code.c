@@ -33,7 +33,7 @@ typedef struct {
     const cn_body_writer *w;
     int index;
     const cn_instruction *instruction;
-    const cn_access *access;
+    cn_access access; // with CN_LANES_SAME, if it has none
     cn_lanes_writer lanes;
     int axis; // along which the lanes lie
 } site;
@@ -45,7 +45,8 @@ static site site_at(const cn_body_writer *w, int index) {
     return (site){w,
                   index,
                   instruction,
-                  instruction->access >= 0 ? &stage->accesses.items[instruction->access] : NULL,
+                  instruction->access >= 0 ? stage->accesses.items[instruction->access]
+                                           : (cn_access){0},
                   cn_section_lanes(w, inner),
                   inner ? stage->tiling.inner_axis : stage->tiling.outer_axis};
 }
@@ -75,7 +76,7 @@ static const char *say_element(const site *s) {
 static const char *say_pointer(const site *s) {
     static const char *const pools[] = {"shared", "state", "scratch", "ring"};
     const cn_body_writer *w = s->w;
-    cn_pool pool = w->plan->buffers.items[s->access->buffer].pool;
+    cn_pool pool = w->plan->buffers.items[s->access.buffer].pool;
     const char *space = pool == CN_POOL_SHARED ? "global const" : "global";
     if (pool == CN_POOL_SCRATCH && w->routine->local_scratch)
         space = "local";
@@ -110,10 +111,10 @@ static const char *say_in_register(const site *s, const char *loaded) {
 static const char *say_read(const site *s, const char *pointer) {
     cn_writer *writer = s->w->writer;
     const char *loaded = NULL;
-    if (s->access->lanes == CN_LANES_SAME)
+    if (s->access.lanes == CN_LANES_SAME)
         loaded = cn_say(writer, "(%s%s)*%s", cn_memory_type(s->instruction->type),
                         cn_say_width(writer, s->lanes.width), pointer);
-    else if (s->access->lanes == CN_LANES_STRIDED)
+    else if (s->access.lanes == CN_LANES_STRIDED)
         loaded = cn_say(writer, "%s(%s, %s, live)", say_helper(s, "load_strided"), pointer,
                         stride_along(s, s->axis));
     else
@@ -134,7 +135,7 @@ static const char *say_store(const site *s) {
         x = cn_say(writer, "convert_uchar%s(%s%s)", cn_say_width(writer, s->lanes.width), x,
                    type == CLNET_BOOL ? " & 1" : "");
     const char *pointer = say_pointer(s);
-    switch (s->access->lanes) {
+    switch (s->access.lanes) {
     case CN_LANES_SAME: return cn_say(writer, "*%s = %s", pointer, x);
     case CN_LANES_PADDED: return cn_say(writer, "%s(%s, %s)", say_helper(s, "store"), x, pointer);
     case CN_LANES_ADJACENT:
@@ -248,7 +249,7 @@ static const char *say_section(const cn_body_writer *w, int first, int end, cons
     cn_text text = {0};
     for (int i = first; same && i < end; i++) {
         site s = site_at(w, i);
-        same[i] = !s.access || s.access->lanes == CN_LANES_SAME;
+        same[i] = s.access.lanes == CN_LANES_SAME;
         for (int j = 0; j < s.instruction->operand_count; j++)
             same[i] &= same[s.instruction->operands[j]];
         if (s.instruction->action == CN_DO_STORE)

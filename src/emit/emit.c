@@ -196,7 +196,7 @@ static void add_level(emitter *e, cn_text *text, int first, int end, bool serial
         cn_text_add(text, "%s(BODY_ARGUMENTS, table, %s);\n", say_body_name(e, stage->body), units);
         first_group += stage->groups;
     }
-    cn_text_add(text, "%s}\n", serial || phases > 1 ? "BARRIER;\n" : "");
+    cn_text_add(text, "%s}\n", serial || phases > 1 ? "BARRIER(ALL_MEMORY);\n" : "");
 }
 
 static cn_call call_written_out(emitter *e, const cn_launch *launch) {

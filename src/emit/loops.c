@@ -40,7 +40,7 @@ static const char *say_digits(const cn_body_writer *w, const char *counter, cons
 }
 
 static const char *say_axes(const cn_body_writer *w, const char *counter, int first, int end) {
-    digit digits[CN_MAX_AXES];
+    digit digits[CN_MAX_AXES] = {{0}};
     for (int axis = first; axis < end; axis++)
         digits[axis - first] = axis_digit(w, axis);
     return say_digits(w, counter, digits, end - first);
@@ -157,7 +157,7 @@ static const char *say_cpu_loops(const cn_body_writer *w) {
     const cn_stage *stage = w->stage;
     const cn_tiling *tiling = &stage->tiling;
     const char *span = cn_say_number(w, CN_NUMBER_SPAN);
-    digit digits[CN_MAX_AXES];
+    digit digits[CN_MAX_AXES] = {{0}};
     int count = 0;
     for (int axis = 0; axis < stage->kept; axis++)
         if (axis != tiling->outer_axis)
@@ -241,7 +241,7 @@ static const char *say_product(const cn_body_writer *w) {
     int rows = depth - 2;
     const char *tile_rows = cn_say_integer(writer, product_rows(w->plan, tiling));
     const char *tile_columns = cn_say_integer(writer, product_columns(tiling));
-    digit digits[CN_MAX_AXES];
+    digit digits[CN_MAX_AXES] = {{0}};
     for (int axis = 0; axis < rows; axis++)
         digits[axis] = axis_digit(w, axis);
     digits[rows] = piece_digit(w, "start", rows + 1, tile_columns);

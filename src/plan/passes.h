@@ -9,14 +9,14 @@
 // Gives each input, constant and state its buffer.
 clnet_status cn_place_stored(cn_plan *plan);
 
-// Adds a buffer for a value, with no offset yet, and sets `buffer` to its index.
-clnet_status cn_add_buffer(cn_plan *plan, cn_pool pool, clnet_value value, int *buffer);
+// Adds a buffer for a value, with no offset yet, and sets its `index`.
+clnet_status cn_add_buffer(cn_plan *plan, cn_pool pool, clnet_value value, int *index);
 
 // Gives offsets to a routine's scratch buffers, which start at `first_buffer`, by lifetime.
 clnet_status cn_pack_scratch(cn_plan *plan, cn_routine_plan *routine, int first_buffer);
 
 // Bounds the steps in a batch by the ring's size, and gives each probe its part of the ring.
-void cn_place_ring(cn_plan *plan, int routine);
+void cn_place_ring(cn_plan *plan, int index);
 
 // ---- fusion.c
 
@@ -74,6 +74,6 @@ clnet_status cn_schedule(cn_plan *plan, cn_routine_plan *routine);
 // ---- bodies.c
 
 // Shares bodies among stages, and merges launches of products that then have the same one.
-clnet_status cn_share_bodies(cn_plan *plan, int routine, cn_arena *arena);
+clnet_status cn_share_bodies(cn_plan *plan, int index, cn_arena *arena);
 
 #endif

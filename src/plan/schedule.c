@@ -10,7 +10,7 @@ enum {
 };
 
 // Short enough for display watchdogs and Ctrl-C, even where the estimate is ten times too low.
-static const double batch_seconds = 0.02;
+static const double batch_seconds = 0.04;
 
 typedef struct {
     int first_stage;

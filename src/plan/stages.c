@@ -144,7 +144,7 @@ static int64_t bits_of(clnet_type type, double value) {
 }
 
 // The cost limit on inlined values bounds the recursion.
-static int add_inlined(builder *b, clnet_value value) { // NOLINT(misc-no-recursion)
+static int add_inlined(builder *b, clnet_value value) {
     if (is_in_code(b, value) && b->instruction[value] >= b->section_start)
         return b->instruction[value];
     const cn_node *node = cn_node_at(b->graph, value);

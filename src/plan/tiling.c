@@ -75,7 +75,7 @@ static double choose_vector_axes(const cn_plan *plan, cn_stage *stage) {
 
 // The size of each piece when `count` is cut evenly into pieces of at most `most`.
 static int even_piece(int64_t count, int64_t most) {
-    return (int)cn_divide_up(count, cn_divide_up(count, most));
+    return (int)cn_divide_up(count, cn_max(1, cn_divide_up(count, cn_max(1, most))));
 }
 
 // CPUs with 16 lanes have 32 vector registers, and the rest can be counted on for 16.

@@ -41,12 +41,16 @@ static int64_t as_size(cl_ulong bytes) {
 // The CPU figures were measured on PoCL. The GPU figures are estimates from published ones.
 static void set_costs(cn_target *target, bool is_gpu) {
     bool gpu_shape = target->shape == CN_GPU_SHAPE;
-    target->launch_seconds = is_gpu ? 6e-6 : 5e-6;
-    target->barrier_seconds = gpu_shape ? 0.3e-6 : 0;
-    if (is_gpu)
-        target->unit_rate = gpu_shape ? 5e10 : 1e8;
-    else
-        target->unit_rate = gpu_shape ? 2e9 : 7e9 * target->vector_width;
+    if (!gpu_shape) {
+        target->launch_seconds = 5e-6;
+        target->unit_rate = is_gpu ? 1e8 : 7e9 * target->vector_width;
+        return;
+    }
+    // A CPU in this shape stands in for a GPU. All is slower by one factor, so it chooses alike.
+    double slowdown = is_gpu ? 1 : 10;
+    target->launch_seconds = 6e-6 * slowdown;
+    target->barrier_seconds = 0.3e-6 * slowdown;
+    target->unit_rate = 5e10 / slowdown;
 }
 
 clnet_status cn_describe_target(const clnet_device *device, cn_target *target) {

@@ -9,7 +9,8 @@
 static const int64_t sizes[] = {1, 7, 33, 257};
 
 #define EACH_SIZE(size)                                                                            \
-    for (int64_t size##_at = 0, size = 0; size##_at < 4 && (size = sizes[size##_at]); size##_at++)
+    for (int64_t size##_at = 0, (size) = 0; size##_at < 4 && ((size) = sizes[size##_at]);          \
+         size##_at++)
 
 static uint64_t seed = 1;
 
@@ -133,8 +134,7 @@ static void add_reductions(clnet_graph *graph) {
     }
     clnet_value with_nan =
         cn_unary(graph, CN_SQRT, random_state(graph, CN_SHAPE(33, 33), -0.02, 1, &seed));
-    if (0)
-        probe_case(graph, "max keeps NaN", cn_reduce(graph, CLNET_REDUCE_MAX, with_nan, 2));
+    probe_case(graph, "max keeps NaN", cn_reduce(graph, CLNET_REDUCE_MAX, with_nan, 2));
 }
 
 static void add_products(clnet_graph *graph) {

@@ -10,8 +10,7 @@ static void random_graphs_agree_under_every_schedule(void **unused) {
     (void)unused;
     const char *asked = getenv("CLNET_TEST_GRAPHS");
     uint64_t count = asked ? strtoull(asked, NULL, 10) : 3;
-    const char *start = getenv("FIRST"); // TMP
-    for (uint64_t seed = start ? strtoull(start, NULL, 10) : 0; seed < count; seed++) {
+    for (uint64_t seed = 0; seed < count; seed++) {
         print_message("graph %d\n", (int)seed);
         clnet_graph *graph = clnet_graph_create();
         clnet_graph_set_replicas(graph, 1 + (int64_t)seed % 2);

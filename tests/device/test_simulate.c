@@ -172,16 +172,8 @@ static void pes_learns(void **state) {
     assert_close(score("pes", 4, NULL), 0, 0.21);
 }
 
-// On a CPU, the GPU's kernel shape is planned for costs that no GPU has, and is very slow.
-static void skip_in_forced_gpu_shape(void) {
-    const char *shape = getenv("CLNET_TARGET");
-    if (shape && strcmp(shape, "gpu") == 0)
-        skip();
-}
-
 static void pes_takes_few_launches(void **state) {
     (void)state;
-    skip_in_forced_gpu_shape();
     clnet_report report = {.size = sizeof report};
     score("pes", 1, &report);
     assert_int_equal(report.steps, 30000);
@@ -190,7 +182,6 @@ static void pes_takes_few_launches(void **state) {
 
 static void mpes_learns(void **state) {
     (void)state;
-    skip_in_forced_gpu_shape();
     assert_close(score("mpes", 1, NULL), 0, 0.03);
 }
 

@@ -4,6 +4,7 @@
 #include "support/interpreter_elements.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -124,7 +125,8 @@ static element reduce_element(const site *at) {
         unflatten(&reduced, term, index);
         for (int axis = 0; axis < reduced.rank; axis++)
             index[axis] += at->index[axis];
-        total = combine(at, steps[at->node->reduce.kind], total, input_at(at, 0, index));
+        element next = input_at(at, 0, index);
+        total = isnan(next.real) ? next : combine(at, steps[at->node->reduce.kind], total, next);
     }
     return total;
 }
