@@ -1,4 +1,5 @@
-// Lanes are outputs, so a unit accumulates several vectors of them side by side.
+// Lanes are outputs, so a unit accumulates several vectors of them side by side. Each
+// takes the terms of $rows rows at a time.
 for (; unit < end_unit; unit++) {
     $locate;
     const int vectors = $vectors;
@@ -12,7 +13,13 @@ for (; unit < end_unit; unit++) {
         for (int v = 0; v < vectors; v++) {
             const position $index = start + v * $width;
             const int live = $live;
-            $inner;
+#pragma unroll
+            for (int r = 0; r < $rows; r++) {
+                const position $row_index = top + r;
+                if ($rows == 1 || $row_index < $row_count) {
+                    $inner;
+                }
+            }
         }
     }
     for (int v = 0; v < vectors; v++) {

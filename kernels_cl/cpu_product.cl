@@ -1,5 +1,4 @@
-// A unit is a tile of $rows rows by $columns vectors, summed in registers. Units that follow each
-// other share their columns of the right operand.
+// A unit is a tile of $rows rows by $columns vectors, summed in registers.
 for (; unit < end_unit; unit++) {
     $locate;
     // The last tile moves back to overlap the one before, so every tile reads whole rows.

@@ -13,13 +13,21 @@ const char *cn_say_number(const cn_body_writer *w, int number) {
     return cn_say_integer(w->writer, cn_stage_number(w->plan, w->stage, number));
 }
 
+static bool is_split(const cn_body_writer *w, int axis) {
+    return w->stage->split_terms > 0 && axis == w->stage->kept;
+}
+
 const char *cn_say_extent(const cn_body_writer *w, int axis) {
-    return cn_say_number(w, CN_NUMBER_EXTENTS + axis);
+    const char *extent = cn_say_number(w, CN_NUMBER_EXTENTS + axis);
+    if (!is_split(w, axis))
+        return extent;
+    return cn_say(w->writer, "LEAST(%s, %s - i0 * %s)", extent,
+                  cn_say_number(w, CN_NUMBER_SPLIT_TERMS), extent);
 }
 
 bool cn_extent_divides(const cn_body_writer *w, int axis, int64_t size) {
-    return size == 1 ||
-           (!varies(w, CN_NUMBER_EXTENTS + axis) && w->stage->extents[axis] % size == 0);
+    return size == 1 || (!is_split(w, axis) && !varies(w, CN_NUMBER_EXTENTS + axis) &&
+                         w->stage->extents[axis] % size == 0);
 }
 
 cn_lanes_writer cn_section_lanes(const cn_body_writer *w, bool inner) {

@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-enum { STAGE_ENTRY = 5, ROUND_ENTRY = 3 }; // as table_wide.cl and table_serial.cl read them
+enum { STAGE_ENTRY = 5, ROUND_ENTRY = 3 }; // as kernels_cl/table_*.cl read them
 
 typedef struct {
     cn_writer writer;
@@ -64,17 +64,12 @@ static void write_stage_table(emitter *e) {
     const cn_routine_plan *routine = e->routine;
     e->stages_at = e->program->table.count;
     int64_t row = e->stages_at + (int64_t)STAGE_ENTRY * routine->stages.count;
-    CN_EACH (launch, routine->launches) {
-        int64_t first_group = 0;
-        for (int i = launch->first_stage; i < launch->end_stage; i++) {
-            const cn_stage *stage = &routine->stages.items[i];
-            int64_t entry[STAGE_ENTRY] = {stage->body, row, stage->units, stage->groups,
-                                          first_group};
-            for (int j = 0; j < STAGE_ENTRY; j++)
-                push(e, entry[j]);
-            row += stage->body < 0 ? 0 : routine->bodies.items[stage->body].column_count;
-            first_group += stage->groups;
-        }
+    CN_EACH (stage, routine->stages) {
+        int64_t entry[STAGE_ENTRY] = {stage->body, row, stage->units, stage->groups,
+                                      stage->first_group};
+        for (int i = 0; i < STAGE_ENTRY; i++)
+            push(e, entry[i]);
+        row += stage->body < 0 ? 0 : routine->bodies.items[stage->body].column_count;
     }
     CN_EACH (stage, routine->stages) {
         if (stage->body < 0)
@@ -120,9 +115,10 @@ static int write_kernel(emitter *e, int64_t local_slots, const char *work) {
 }
 
 static const char *say_table_wide(emitter *e, int phases, const char *call) {
-    return CN_FILL(&e->writer, cn_kernel_table_wide,
+    return CN_FILL(&e->writer,
+                   e->plan->target.shape == CN_GPU_SHAPE ? cn_kernel_table_groups
+                                                         : cn_kernel_table_shares,
                    {"stages", cn_say_integer(&e->writer, e->stages_at)},
-                   {"one_unit", e->plan->target.shape == CN_GPU_SHAPE ? "true" : "false"},
                    {"phases", cn_say_integer(&e->writer, phases)}, {"call", call});
 }
 
@@ -174,29 +170,28 @@ static cn_call call_tabled_serial(emitter *e, const cn_launch *launch) {
 }
 
 // Calls the stages from `first` to `end`, which share a level, once for each phase.
-static void add_level(emitter *e, cn_text *text, int first, int end, bool serial) {
+static void add_level(emitter *e, cn_text *text, const cn_launch *launch, int first, int end) {
+    cn_writer *writer = &e->writer;
     int phases = most_phases(e, first, end);
     cn_text_add(text, "#pragma unroll\nfor (int phase = 0; phase < %d; phase++) {\n", phases);
-    int64_t first_group = 0;
     for (int i = first; i < end; i++) {
         const cn_stage *stage = &e->routine->stages.items[i];
-        const char *units = cn_say(&e->writer, "0, %" PRId64, stage->units);
-        if (!serial) {
-            cn_text_add(text, "if (group >= %" PRId64 " && group < %" PRId64 ")\n", first_group,
-                        first_group + stage->groups);
-            units =
-                CN_FILL(&e->writer,
-                        stage->units == stage->groups ? "group - $first, group - $first + 1"
-                                                      : "(group - $first) * $units / $groups, "
-                                                        "(group - $first + 1) * $units / $groups",
-                        {"first", cn_say_integer(&e->writer, first_group)},
-                        {"units", cn_say_integer(&e->writer, stage->units)},
-                        {"groups", cn_say_integer(&e->writer, stage->groups)});
-        }
-        cn_text_add(text, "%s(BODY_ARGUMENTS, table, %s);\n", say_body_name(e, stage->body), units);
-        first_group += stage->groups;
+        const char *form = "if ($share < $groups)\n$body(BODY_ARGUMENTS, table, $share * $units / "
+                           "$groups, ($share + 1) * $units / $groups);\n";
+        if (launch->kind == CN_LAUNCH_SERIAL)
+            form = "$body(BODY_ARGUMENTS, table, 0, $units);\n";
+        else if (stage->units == stage->groups)
+            form = "if ($share < $groups)\n$body(BODY_ARGUMENTS, table, $share, $share + 1);\n";
+        const char *share = cn_say(writer, "((group + %" PRId64 ") %% %" PRId64 ")",
+                                   launch->groups - stage->first_group, launch->groups);
+        cn_text_add(text, "%s",
+                    CN_FILL(writer, form, {"body", say_body_name(e, stage->body)},
+                            {"share", stage->first_group ? share : "group"},
+                            {"units", cn_say_integer(writer, stage->units)},
+                            {"groups", cn_say_integer(writer, stage->groups)}));
     }
-    cn_text_add(text, "%s}\n", serial || phases > 1 ? "BARRIER(ALL_MEMORY);\n" : "");
+    bool waits = launch->kind == CN_LAUNCH_SERIAL || phases > 1;
+    cn_text_add(text, "%s}\n", waits ? "BARRIER(ALL_MEMORY);\n" : "");
 }
 
 static cn_call call_written_out(emitter *e, const cn_launch *launch) {
@@ -207,7 +202,7 @@ static cn_call call_written_out(emitter *e, const cn_launch *launch) {
                     : "const long step = first_step;\nif (steps > 0)");
     for (int first = launch->first_stage, end = 0; first < launch->end_stage; first = end) {
         end = cn_level_end(e->routine, first, launch->end_stage);
-        add_level(e, &text, first, end, launch->kind == CN_LAUNCH_SERIAL);
+        add_level(e, &text, launch, first, end);
     }
     cn_text_add(&text, "}\n");
     return (cn_call){write_kernel(e, e->routine->partial_count, cn_say_text(&e->writer, &text)), 0,

@@ -14,8 +14,9 @@ extern const char cn_kernel_lanes[];
 extern const char cn_kernel_launch[];
 extern const char cn_kernel_maths[];
 extern const char cn_kernel_random[];
+extern const char cn_kernel_table_groups[];
 extern const char cn_kernel_table_serial[];
-extern const char cn_kernel_table_wide[];
+extern const char cn_kernel_table_shares[];
 extern const char cn_kernel_vectors[];
 
 #endif

@@ -99,17 +99,19 @@ static const char *say_finish(const cn_body_writer *w, const char *form) {
                   cn_say_outer(w));
 }
 
-// The axis of the inner code's lanes, if it is a reduced one, goes innermost.
-static const char *say_reduced_loops(const cn_body_writer *w) {
-    const cn_stage *stage = w->stage;
-    const char *loops = "";
-    for (int lanes = 0; lanes < 2; lanes++)
-        for (int axis = stage->kept; axis < stage->rank; axis++)
-            if ((axis == stage->tiling.inner_axis) == lanes)
-                loops = cn_say(w->writer, "%s%sfor (position i%d = 0; i%d < %s; i%d += %d)", loops,
-                               *loops ? "\n" : "", axis, axis, cn_say_extent(w, axis), axis,
-                               lanes ? stage->tiling.inner_width : 1);
-    return loops;
+// The innermost loop runs along `last_axis`, with its own name and stride.
+static const char *say_reduced_loops(const cn_body_writer *w, int last_axis, const char *last_name,
+                                     int last_stride) {
+    const char *form = "for (position $i = 0; $i < $extent; $i += $stride)";
+    cn_text text = {0};
+    for (int last = 0; last < 2; last++)
+        for (int axis = w->stage->kept; axis < w->stage->rank; axis++)
+            if ((axis == last_axis) == last)
+                cn_text_add(&text, last ? "%s" : "%s\n",
+                            CN_FILL(w->writer, form, {"i", last ? last_name : say_index(w, axis)},
+                                    {"extent", cn_say_extent(w, axis)},
+                                    {"stride", cn_say_integer(w->writer, last ? last_stride : 1)}));
+    return cn_say_text(w->writer, &text);
 }
 
 // Halves each accumulator down to one lane, and puts that in its place among the outputs.
@@ -168,14 +170,16 @@ static const char *say_cpu_loops(const cn_body_writer *w) {
         return FILL_FAMILY(w, cn_kernel_cpu_map, locate, {"span", span},
                            {"outer", cn_say_outer(w)});
 
-    cn_blank loops = {"reduced_loops", say_reduced_loops(w)};
     int width = tiling->outer_width;
     if (tiling->inner_axis != tiling->outer_axis) {
         const char *result =
             width == 1 ? "const $T v$I = outputs$I[0];"
                        : cn_say(w->writer, "const $T v$I = vload%d(0, outputs$I);", width);
         return FILL_FAMILY(
-            w, cn_kernel_cpu_rows, locate, loops,
+            w, cn_kernel_cpu_rows, locate,
+            {"reduced_loops",
+             say_reduced_loops(w, tiling->inner_axis, say_index(w, tiling->inner_axis),
+                               tiling->inner_width)},
             {"declare", for_each_sum(w, 1, cn_say(w->writer, "$t outputs$I[%d] = {0};", width))},
             {"clear", for_each_sum(w, tiling->inner_width, "$T a$I = $start;")},
             {"inner_live", say_live(w, tiling->inner_axis, tiling->inner_width)},
@@ -187,12 +191,16 @@ static const char *say_cpu_loops(const cn_body_writer *w) {
     if (!tiling->unrolled)
         vectors = cn_say(w->writer, "(int)LEAST(%s, DIVIDE_UP(%s - start, %d))", vectors,
                          cn_say_extent(w, tiling->outer_axis), width);
-    return FILL_FAMILY(w, cn_kernel_cpu_columns, locate, loops, {"vectors", vectors},
-                       {"declare", for_each_sum(w, width, declare)},
-                       {"unroll", tiling->unrolled ? "#pragma unroll\n" : ""},
-                       {"clear", for_each_sum(w, width, "a$I[v] = $start;")},
-                       {"inner", cn_say_inner(w, "[v]")},
-                       {"outer", say_finish(w, "const $T v$I = a$I[v];")});
+    return FILL_FAMILY(
+        w, cn_kernel_cpu_columns, locate,
+        {"reduced_loops", say_reduced_loops(w, stage->rank - 1, "top", tiling->tile_rows)},
+        {"rows", cn_say_integer(w->writer, tiling->tile_rows)},
+        {"row_index", say_index(w, stage->rank - 1)},
+        {"row_count", cn_say_extent(w, stage->rank - 1)}, {"vectors", vectors},
+        {"declare", for_each_sum(w, width, declare)},
+        {"unroll", tiling->unrolled ? "#pragma unroll\n" : ""},
+        {"clear", for_each_sum(w, width, "a$I[v] = $start;")}, {"inner", cn_say_inner(w, "[v]")},
+        {"outer", say_finish(w, "const $T v$I = a$I[v];")});
 }
 
 static const char *say_gpu_loops(const cn_body_writer *w) {
@@ -244,8 +252,8 @@ static const char *say_product(const cn_body_writer *w) {
     digit digits[CN_MAX_AXES] = {{0}};
     for (int axis = 0; axis < rows; axis++)
         digits[axis] = axis_digit(w, axis);
-    digits[rows] = piece_digit(w, "start", rows + 1, tile_columns);
-    digits[rows + 1] = piece_digit(w, "first_row", rows, tile_rows);
+    digits[rows + tiling->by_rows] = piece_digit(w, "start", rows + 1, tile_columns);
+    digits[rows + !tiling->by_rows] = piece_digit(w, "first_row", rows, tile_rows);
     return FILL_FAMILY(
         w, w->plan->target.shape == CN_CPU_SHAPE ? cn_kernel_cpu_product : cn_kernel_gpu_product,
         {"locate", say_digits(w, "unit", digits, depth)}, {"tile_rows", tile_rows},

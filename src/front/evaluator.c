@@ -123,7 +123,8 @@ static void run_reduce(const cn_node *node, operand from, double *out, int64_t c
     for (int64_t i = 0; i < from.count; i++) {
         position at = position_of(from.shape, i);
         double *total = &out[element_at(&node->shape, &at, node->shape.rank)];
-        *total = cn_scalar_fold(combine[node->reduce.kind], *total, from.values[i], 0);
+        double term = from.values[i];
+        *total = isnan(term) ? term : cn_scalar_fold(combine[node->reduce.kind], *total, term, 0);
     }
 }
 

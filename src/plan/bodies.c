@@ -9,7 +9,8 @@ int64_t cn_stage_number(const cn_plan *plan, const cn_stage *stage, int number) 
     int first_access = cn_access_numbers(stage, 0);
     int first_instruction = cn_instruction_numbers(stage, 0);
     if (number < CN_NUMBER_EXTENTS)
-        return (int64_t[]){stage->period, stage->span, stage->partials, stage->shift}[number];
+        return (int64_t[]){stage->period, stage->span, stage->partials, stage->shift,
+                           stage->split_terms}[number];
     if (number < first_access)
         return stage->extents[number - CN_NUMBER_EXTENTS];
     if (number >= first_instruction) {
@@ -37,10 +38,10 @@ static clnet_status push_all(cn_arena *arena, cn_ints *key, const int *words, in
 static clnet_status describe(const cn_plan *plan, const cn_stage *stage, cn_arena *arena,
                              cn_ints *key) {
     const cn_tiling *t = &stage->tiling;
-    int head[] = {(int)stage->kind,  stage->rank,   stage->kept,     stage->inner_count,
-                  stage->period > 1, t->inner_axis, t->outer_axis,   t->inner_width,
-                  t->outer_width,    t->tile_rows,  t->tile_columns, t->team,
-                  t->unrolled};
+    int head[] = {(int)stage->kind,  stage->rank,   stage->kept,           stage->inner_count,
+                  stage->period > 1, t->inner_axis, t->outer_axis,         t->inner_width,
+                  t->outer_width,    t->tile_rows,  t->tile_columns,       t->team,
+                  t->unrolled,       t->by_rows,    stage->split_terms > 0};
     key->count = 0;
     CN_TRY(push_all(arena, key, head, CN_COUNT(head)));
     CN_EACH (in, stage->code) {
@@ -102,6 +103,7 @@ static void merge_product_launches(cn_routine_plan *routine) {
             stages[last->first_stage].level == stage->level &&
             stages[last->first_stage].body == stage->body) {
             last->end_stage = launch->end_stage;
+            routine->stages.items[launch->first_stage].first_group = last->groups;
             last->groups += launch->groups;
         } else {
             routine->launches.items[count++] = *launch;

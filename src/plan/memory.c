@@ -21,18 +21,22 @@ static int64_t row_pitch(const cn_plan *plan, const cn_buffer *buffer) {
     return cn_round_up(buffer->row, width);
 }
 
+clnet_status cn_add_array(cn_plan *plan, cn_buffer array, int *index) {
+    array.pitch = row_pitch(plan, &array);
+    int64_t padded = cn_round_up(array.rows * array.pitch, plan->target.vector_width);
+    array.bytes = cn_round_up(padded * cn_type_size(array.type), LINE_BYTES);
+    *index = plan->buffers.count;
+    return CN_PUSH(&plan->arena, plan->buffers, array);
+}
+
 clnet_status cn_add_buffer(cn_plan *plan, cn_pool pool, clnet_value value, int *index) {
     const cn_node *node = cn_node_at(plan->graph, value);
     cn_shape shape = cn_shape_squeezed(&node->shape);
     int64_t elements = cn_shape_elements(&shape);
-    cn_buffer buffer = {.pool = pool, .value = value, .type = node->type};
-    buffer.row = shape.rank > 0 && elements > 0 ? shape.dims[shape.rank - 1] : 1;
-    buffer.rows = elements / buffer.row;
-    buffer.pitch = row_pitch(plan, &buffer);
-    int64_t padded = cn_round_up(buffer.rows * buffer.pitch, plan->target.vector_width);
-    buffer.bytes = cn_round_up(padded * cn_type_size(node->type), LINE_BYTES);
-    *index = plan->buffers.count;
-    return CN_PUSH(&plan->arena, plan->buffers, buffer);
+    cn_buffer array = {.pool = pool, .value = value, .type = node->type};
+    array.row = shape.rank > 0 && elements > 0 ? shape.dims[shape.rank - 1] : 1;
+    array.rows = elements / array.row;
+    return cn_add_array(plan, array, index);
 }
 
 static clnet_status place(cn_plan *plan, clnet_value value) {

@@ -12,6 +12,9 @@ clnet_status cn_place_stored(cn_plan *plan);
 // Adds a buffer for a value, with no offset yet, and sets its `index`.
 clnet_status cn_add_buffer(cn_plan *plan, cn_pool pool, clnet_value value, int *index);
 
+// The same for any rows. It works out the pitch and the bytes.
+clnet_status cn_add_array(cn_plan *plan, cn_buffer array, int *index);
+
 // Gives offsets to a routine's scratch buffers, which start at `first_buffer`, by lifetime.
 clnet_status cn_pack_scratch(cn_plan *plan, cn_routine_plan *routine, int first_buffer);
 
@@ -65,6 +68,11 @@ clnet_status cn_build_stages(cn_plan *plan, int routine, const cn_fusion *fusion
 // Lays a stage out for one group (`wanted_groups` 1) or to share among about that many. A GPU
 // team is no larger than `most_team`.
 void cn_tile(const cn_plan *plan, cn_stage *stage, int64_t wanted_groups, int most_team);
+
+// ---- split.c
+
+// Makes `stage` reduce about `count` parts of its terms, and fills `finish`, which must follow it.
+clnet_status cn_split_reduction(cn_plan *plan, cn_stage *stage, int64_t count, cn_stage *finish);
 
 // ---- schedule.c
 

@@ -101,7 +101,14 @@ void cn_plan_print(const cn_plan *plan, cn_text *text);
 
 // ---- The numbers in a stage's code, counted in one order
 
-enum { CN_NUMBER_PERIOD, CN_NUMBER_SPAN, CN_NUMBER_PARTIALS, CN_NUMBER_SHIFT, CN_NUMBER_EXTENTS };
+enum {
+    CN_NUMBER_PERIOD,
+    CN_NUMBER_SPAN,
+    CN_NUMBER_PARTIALS,
+    CN_NUMBER_SHIFT,
+    CN_NUMBER_SPLIT_TERMS,
+    CN_NUMBER_EXTENTS
+};
 
 // An access has its first element within the pool, then its strides.
 static inline int cn_access_numbers(const cn_stage *stage, int access) {

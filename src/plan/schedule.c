@@ -6,6 +6,7 @@
 enum {
     MOST_QUEUED_LAUNCHES = 512,
     MOST_BATCH_STEPS = 1 << 20,
+    LEAST_PART_TERMS = 16,
     WARP = 32,
 };
 
@@ -39,15 +40,59 @@ static double stage_seconds(const cn_plan *plan, const cn_stage *stage) {
     return stage->work / plan->target.unit_rate / (double)stage->period;
 }
 
+// What spreading work has to save. A plan that must be wide spreads all that it can.
+static double least_gain(const cn_plan *plan) {
+    return plan->schedule == CLNET_SCHEDULE_WIDE ? 1e-12 : plan->target.launch_seconds;
+}
+
 static void tile_wide(const cn_plan *plan, cn_stage *stage) {
     int64_t wanted = groups_to_fill(plan, stage);
     cn_tile(plan, stage, wanted, plan->target.group_size);
     stage->groups = stage->units;
     if (plan->target.shape == CN_CPU_SHAPE) {
         // A share shorter than a launch is not worth waking a core for.
-        double worthwhile = stage_seconds(plan, stage) / plan->target.launch_seconds;
+        double worthwhile = stage_seconds(plan, stage) / least_gain(plan);
         stage->groups = (int64_t)fmax(1, fmin(worthwhile, (double)cn_min(wanted, stage->units)));
     }
+}
+
+// Into how many parts a reduction is worth splitting. Fewer than 2 leaves it whole.
+static int64_t parts_worth_making(const cn_plan *plan, cn_stage *stage) {
+    if (stage->kind != CN_STAGE_REDUCE || plan->schedule == CLNET_SCHEDULE_RESIDENT ||
+        plan->schedule == CLNET_SCHEDULE_NO_BATCH)
+        return 1;
+    tile_wide(plan, stage);
+    double seconds = stage_seconds(plan, stage);
+    double filled = seconds * (double)plan->graph->replicas / plan->target.compute_units;
+    if (seconds / (double)stage->groups - filled < 2 * least_gain(plan))
+        return 1;
+    return cn_min(cn_divide_up(groups_to_fill(plan, stage), stage->groups),
+                  stage->extents[stage->kept] / LEAST_PART_TERMS);
+}
+
+static clnet_status split_long_reductions(cn_plan *plan, cn_routine_plan *routine) {
+    __typeof__(routine->stages) stages = {0};
+    for (int first = 0, end = 0, level = 0; first < routine->stages.count; first = end) {
+        end = cn_level_end(routine, first, routine->stages.count);
+        CN_LIST(cn_stage) finishes = {0};
+        for (int i = first; i < end; i++) {
+            cn_stage stage = routine->stages.items[i];
+            int64_t parts = parts_worth_making(plan, &stage);
+            if (parts > 1) {
+                cn_stage finish;
+                CN_TRY(cn_split_reduction(plan, &stage, parts, &finish));
+                finish.level = level + 1;
+                CN_TRY(CN_PUSH(&plan->arena, finishes, finish));
+            }
+            stage.level = level;
+            CN_TRY(CN_PUSH(&plan->arena, stages, stage));
+        }
+        CN_EACH (finish, finishes)
+            CN_TRY(CN_PUSH(&plan->arena, stages, *finish));
+        level += finishes.count > 0 ? 2 : 1;
+    }
+    routine->stages = stages;
+    return CLNET_OK;
 }
 
 static level_cost cost_level(const cn_plan *plan, cn_routine_plan *routine, int first, int end) {
@@ -147,6 +192,19 @@ static clnet_status extend(cn_plan *plan, cn_routine_plan *routine, cn_launch la
     return CLNET_OK;
 }
 
+// PoCL hands a core a run of neighbouring groups, so uneven groups would leave cores idle. A CPU
+// gets one group for each core instead, and the stages are dealt out among them.
+static void deal_groups(const cn_plan *plan, cn_routine_plan *routine, cn_launch *launch) {
+    cn_stage *stages = routine->stages.items;
+    if (plan->target.shape == CN_CPU_SHAPE)
+        launch->groups = cn_min(launch->groups, groups_to_fill(plan, &stages[launch->first_stage]));
+    int64_t dealt = 0;
+    for (int i = launch->first_stage; i < launch->end_stage; i++) {
+        stages[i].first_group = stages[i].groups == launch->groups ? 0 : dealt % launch->groups;
+        dealt += stages[i].groups;
+    }
+}
+
 static clnet_status add_wide_level(cn_plan *plan, cn_routine_plan *routine,
                                    const level_cost *level) {
     cn_stage *stages = routine->stages.items;
@@ -171,6 +229,7 @@ static clnet_status add_wide_level(cn_plan *plan, cn_routine_plan *routine,
 }
 
 clnet_status cn_schedule(cn_plan *plan, cn_routine_plan *routine) {
+    CN_TRY(split_long_reductions(plan, routine));
     CN_LIST(level_cost) levels = {0};
     for (int first = 0, end = 0; first < routine->stages.count; first = end) {
         end = cn_level_end(routine, first, routine->stages.count);
@@ -184,6 +243,9 @@ clnet_status cn_schedule(cn_plan *plan, cn_routine_plan *routine) {
         CN_TRY(level->serial ? extend(plan, routine, serial, true)
                              : add_wide_level(plan, routine, level));
     }
+    CN_EACH (launch, routine->launches)
+        if (launch->kind == CN_LAUNCH_WIDE)
+            deal_groups(plan, routine, launch);
     routine->resident =
         routine->launches.count == 1 && routine->launches.items[0].kind == CN_LAUNCH_SERIAL;
     int64_t most_steps = routine->resident || routine->launches.count == 0

@@ -56,11 +56,12 @@ typedef struct {
     int access;      // or -1
     int64_t numbers[CN_INSTRUCTION_NUMBERS];
     double literal;
+    clnet_value value; // of an accumulator
 } cn_instruction;
 
 typedef enum {
     CN_STAGE_MAP,     // outer code alone
-    CN_STAGE_REDUCE,  //
+    CN_STAGE_REDUCE,  // any number of accumulators, over the same axes
     CN_STAGE_PRODUCT, // axes [stack..., m, n | k]; the inner code is load, load, multiply, sum
     CN_STAGE_CLBLAST, // a product whose outer code is one store
 } cn_stage_kind;
@@ -71,10 +72,11 @@ typedef struct {
     int outer_axis; // likewise for the outer code; always a kept one
     int inner_width;
     int outer_width;
-    int tile_rows;    // of a product, for one work-item
+    int tile_rows; // of a product, for one work-item; or terms that a CPU reduction takes at once
     int tile_columns; // in vectors: of a product, or the accumulators of a CPU reduction
     int team;         // GPU shape: work-items that share one output, or a product's group width
     int unrolled;     // CPU shape: whether a reduction's accumulators are meant for registers
+    int by_rows;      // whether a product's units go along its rows first
 } cn_tiling;
 
 typedef struct {
@@ -89,15 +91,18 @@ typedef struct {
     int inner_count; // the inner code comes first
     CN_LIST(cn_access) accesses;
     int64_t period; // runs where (step + 1) % period is 0
+    // If not 0, axis 0 counts parts of the first reduced axis, which has this many terms in all.
+    int64_t split_terms;
 
     cn_tiling tiling;
-    int64_t span;     // CPU shape: elements of the outer axis in one unit
-    int64_t units;    // independent pieces of work
-    double work;      // the cost model's count of operations, idle lanes included
-    int phases;       // GPU shape: a barrier follows each
-    int64_t partials; // GPU shape: where its partial results start in local memory
-    int64_t shift;    // GPU shape: the work-item that takes its first output
-    int64_t groups;   // in its launch
+    int64_t span;        // CPU shape: elements of the outer axis in one unit
+    int64_t units;       // independent pieces of work
+    double work;         // the cost model's count of operations, idle lanes included
+    int phases;          // GPU shape: a barrier follows each
+    int64_t partials;    // GPU shape: where its partial results start in local memory
+    int64_t shift;       // GPU shape: the work-item that takes its first output
+    int64_t groups;      // that share its units
+    int64_t first_group; // in its launch; they wrap round
     int body;
 } cn_stage;
 

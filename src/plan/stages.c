@@ -225,6 +225,7 @@ static int add_computation(builder *b, clnet_value value) {
     case CN_REDUCE:
         made.action = CN_DO_ACCUMULATE;
         made.detail = (int)node->reduce.kind;
+        made.value = value;
         made.operands[0] =
             add_operand(b, node->inputs[0], &cn_node_at(b->graph, node->inputs[0])->shape);
         return add(b, made, NULL);

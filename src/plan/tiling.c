@@ -7,9 +7,11 @@
 
 enum {
     RANDOM_COST = 120,
-    LANE_SUM_COST = 12,     // to reduce one vector to a scalar
-    MOST_SPAN_VECTORS = 64, // accumulators of this many vectors stay in the first-level cache
-    LIGHT_COST = 16,        // inner code this cheap is bound by its accumulators
+    LANE_SUM_COST = 12, // to reduce one vector to a scalar
+    PAGE_FLOATS = 1024,
+    CACHED_FLOATS = 16384, // an operand this small stays near the core
+    LIGHT_COST = 16,       // inner code this cheap is bound by memory or by its accumulators
+    TERMS_AT_ONCE = 4,
     WARP = 32,
     LEAST_TERMS = 4, // for each work-item of a team
 };
@@ -90,15 +92,25 @@ static void tile_cpu_loops(const cn_plan *plan, cn_stage *stage, int64_t wanted_
     tiling->outer_width = width_along(plan, stage, tiling->outer_axis);
     int64_t extent = stage->extents[tiling->outer_axis];
     int64_t lines = cn_stage_points(stage, 0, stage->kept) / extent;
+    // Where lanes are terms, a narrower outer code costs little and makes more units.
+    while (tiling->inner_axis != tiling->outer_axis && tiling->outer_width > 1 &&
+           lines * cn_divide_up(extent, tiling->outer_width) < wanted_groups)
+        tiling->outer_width /= 2;
     int64_t vectors = cn_divide_up(extent, tiling->outer_width);
     int64_t share = cn_divide_up(vectors, cn_divide_up(wanted_groups, lines));
     if (tiling->inner_axis != tiling->outer_axis) {
         share = 1;
     } else if (stage->kind == CN_STAGE_REDUCE) {
-        share = tiling->tile_columns = even_piece(vectors, cn_min(share, MOST_SPAN_VECTORS));
-        tiling->unrolled = share <= vector_registers(plan) / 2 && vectors % share == 0 &&
-                           code_cost(stage, 0, stage->inner_count, tiling->inner_axis,
-                                     tiling->inner_width) <= LIGHT_COST;
+        bool light = code_cost(stage, 0, stage->inner_count, tiling->inner_axis,
+                               tiling->inner_width) <= LIGHT_COST;
+        // Light code waits on memory, and prefetchers fetch whole pages: two cores that each take
+        // half of every page need as long as one that takes it all.
+        int64_t page = PAGE_FLOATS / tiling->outer_width;
+        share = tiling->tile_columns = even_piece(vectors, light ? page : cn_min(share, page));
+        tiling->unrolled = light && share <= vector_registers(plan) / 2 && vectors % share == 0;
+        // Accumulators in memory are loaded and stored less often if they take several terms at
+        // once.
+        tiling->tile_rows = light && !tiling->unrolled ? TERMS_AT_ONCE : 1;
     }
     stage->span = share * tiling->outer_width;
     stage->units = lines * cn_divide_up(vectors, share);
@@ -115,6 +127,8 @@ static void tile_cpu_product(const cn_plan *plan, cn_stage *stage) {
     // Three quarters of the registers hold sums, and the rest the operands.
     tiling->tile_rows = even_piece(stage->extents[columns - 1],
                                    cn_min(12, 3 * registers / 4 / tiling->tile_columns));
+    // Then each core writes whole rows. Else it keeps one panel of the right operand in its cache.
+    tiling->by_rows = stage->extents[columns] * stage->extents[stage->kept] <= CACHED_FLOATS;
     stage->span = (int64_t)tiling->tile_columns * tiling->outer_width;
     stage->units = cn_stage_points(stage, 0, columns - 1) *
                    cn_divide_up(stage->extents[columns - 1], tiling->tile_rows) *
@@ -197,7 +211,7 @@ static void tile_gpu_product(const cn_plan *plan, cn_stage *stage, int64_t wante
         team *= 2;
     // The largest tile that still leaves a group for each compute unit.
     for (int side = 4; side >= 1; side /= 2) {
-        stage->tiling = (cn_tiling){columns, columns, 1, 1, side, side, team, false};
+        stage->tiling = (cn_tiling){columns, columns, 1, 1, side, side, team, false, true};
         stage->units = cn_stage_points(stage, 0, columns - 1) *
                        cn_divide_up(stage->extents[columns - 1], (int64_t)side * (group / team)) *
                        cn_divide_up(stage->extents[columns], (int64_t)side * team);

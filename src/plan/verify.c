@@ -60,6 +60,10 @@ static bool in_bounds(const cn_stage *stage, const cn_instruction *instruction,
     int64_t high = access->offset;
     for (int axis = 0; axis <= stage->rank; axis++) {
         int64_t reach = axis < stage->rank ? access->strides[axis] * (stage->extents[axis] - 1) : 0;
+        // The last part of a split reduction may be short, so count its terms as one axis.
+        if (stage->split_terms && instruction < stage->code.items + stage->inner_count &&
+            (axis == 0 || axis == stage->kept))
+            reach = axis == 0 ? 0 : access->strides[axis] * (stage->split_terms - 1);
         if (axis == stage->rank && instruction->action == CN_DO_GATHER)
             reach = instruction->numbers[1] * (instruction->numbers[0] - 1);
         *(reach < 0 ? &low : &high) += reach;

@@ -10,6 +10,9 @@
 // A gap in the ring this small costs less to read than another transfer.
 enum { LARGEST_READ_GAP = 4096 };
 
+// Runs this short are not cut up just to overlap their transfers.
+enum { LEAST_OVERLAPPED_STEPS = 4096 };
+
 // Batches that take longer than this are cut, so that a stop is never long in coming.
 static const double longest_batch_seconds = 0.2;
 
@@ -94,14 +97,17 @@ static clnet_status release_event(cn_batch *batch) {
 static clnet_status run_batches(clnet_session *session, int routine, int64_t steps,
                                 const clnet_run_options *options, cn_batch batches[2]) {
     int64_t *most_steps = &session->plan->routines[routine].batch_steps;
+    // Draining the last batch overlaps with nothing, so it should be a small part of the run.
+    int64_t overlapping = cn_max(LEAST_OVERLAPPED_STEPS, cn_divide_up(steps, 4));
     int64_t queued = 0;
     int64_t done = 0;
     bool stopping = options->on_progress && !options->on_progress(options->context, 0, steps);
     double last_done = cn_clock_seconds();
     for (int ring = 0; done < queued || (queued < steps && !stopping); ring = !ring) {
         if (queued < steps && !stopping) {
-            batches[ring] = (cn_batch){routine, session->steps_run[routine],
-                                       cn_min(*most_steps, steps - queued), ring, NULL};
+            batches[ring] =
+                (cn_batch){routine, session->steps_run[routine],
+                           cn_min(cn_min(*most_steps, overlapping), steps - queued), ring, NULL};
             CN_TRY(cn_enqueue_batch(session, &batches[ring]));
             queued += batches[ring].steps;
             session->steps_run[routine] += batches[ring].steps;

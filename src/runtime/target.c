@@ -42,8 +42,9 @@ static int64_t as_size(cl_ulong bytes) {
 static void set_costs(cn_target *target, bool is_gpu) {
     bool gpu_shape = target->shape == CN_GPU_SHAPE;
     if (!gpu_shape) {
-        target->launch_seconds = 5e-6;
-        target->unit_rate = is_gpu ? 1e8 : 7e9 * target->vector_width;
+        // Queueing takes 4 us, and waking another core to share the launch takes the rest.
+        target->launch_seconds = 20e-6;
+        target->unit_rate = is_gpu ? 1e8 : 8e9 * target->vector_width;
         return;
     }
     // A CPU in this shape stands in for a GPU. All is slower by one factor, so it chooses alike.

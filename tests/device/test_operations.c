@@ -175,6 +175,26 @@ static void reductions(void **unused) {
     in_both_schedules(add_reductions);
 }
 
+// Few outputs and many terms, of a prime count, so that a wide plan splits them into uneven parts.
+static void add_long_reductions(clnet_graph *graph) {
+    clnet_value line = floats(graph, CN_SHAPE(1000003));
+    probe_case(graph, "sum", cn_reduce(graph, CLNET_REDUCE_SUM, cn_unary(graph, CN_ABS, line), 1));
+    probe_case(graph, "min", cn_reduce(graph, CLNET_REDUCE_MIN, line, 1));
+    clnet_value w = floats(graph, CN_SHAPE(30011, 33));
+    clnet_value x = floats(graph, CN_SHAPE(30011));
+    clnet_value y =
+        cn_binary(graph, CN_ADD, clnet_matmul(graph, x, w), floats(graph, CN_SHAPE(33)));
+    clnet_set_next(graph, w, cn_binary(graph, CN_ADD, w, cn_unsqueeze(graph, x, 1)));
+    probe_case(graph, "learning", y);
+}
+
+static void long_reductions(void **unused) {
+    (void)unused;
+    clnet_graph *graph = clnet_graph_create();
+    add_long_reductions(graph);
+    check(graph, CLNET_SCHEDULE_WIDE, 1e-5);
+}
+
 static void products(void **unused) {
     (void)unused;
     in_both_schedules(add_products);
@@ -254,6 +274,7 @@ int main(void) {
         cmocka_unit_test(integers_wrap_and_never_trap),
         cmocka_unit_test(casts_between_all_types),
         cmocka_unit_test(reductions),
+        cmocka_unit_test(long_reductions),
         cmocka_unit_test(products),
         cmocka_unit_test(views_concats_and_gathers),
         cmocka_unit_test(random_draws_and_shuffles),

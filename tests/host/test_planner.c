@@ -79,6 +79,20 @@ static void small_or_replicated_models_are_resident(void **unused) {
     }
 }
 
+static void a_long_sum_is_split_to_fill_the_device(void **unused) {
+    (void)unused;
+    for (int i = 0; i < 2; i++) {
+        const cn_target *target = i ? &gpu : &cpu;
+        clnet_graph *graph = clnet_graph_create();
+        clnet_probe(graph, "sum",
+                    cn_reduce(graph, CLNET_REDUCE_SUM, state(graph, CN_SHAPE(10000019)), 1));
+        cn_plan *plan = plan_for(graph, target, CLNET_SCHEDULE_AUTO);
+        assert_int_equal(step_of(plan)->launches.count, 2);
+        assert_true(step_of(plan)->launches.items[0].groups >= target->compute_units);
+        cn_plan_destroy(plan);
+    }
+}
+
 static void no_batch_launches_each_operation(void **unused) {
     (void)unused;
     cn_plan *plan = plan_for(learning_layer(33, 1), &cpu, CLNET_SCHEDULE_NO_BATCH);
@@ -231,6 +245,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_product_and_its_update_are_one_pass),
         cmocka_unit_test(small_or_replicated_models_are_resident),
+        cmocka_unit_test(a_long_sum_is_split_to_fill_the_device),
         cmocka_unit_test(no_batch_launches_each_operation),
         cmocka_unit_test(only_large_products_on_a_gpu_go_to_clblast),
         cmocka_unit_test(splits_and_joins_cost_no_stage),

@@ -1,4 +1,4 @@
-// Each group finds its stage in the table: body, numbers, units, groups, first group.
+// Each group does one unit. An entry is: body, numbers, units, groups, first group.
 while (end - first > 1) {
     const int middle = (first + end) / 2;
     if (table[$stages + middle * 5 + 4] <= group)
@@ -7,9 +7,8 @@ while (end - first > 1) {
         end = middle;
 }
 global const long *stage = table + $stages + first * 5;
-const long share = group - stage[4];
-const position unit = (position)($one_unit ? share : share * stage[2] / stage[3]);
-const position end_unit = (position)($one_unit ? share + 1 : (share + 1) * stage[2] / stage[3]);
+const position unit = group - (position)stage[4];
+const position end_unit = unit + 1;
 const long step = first_step;
 for (int phase = 0; phase < (steps > 0 ? $phases : 0); phase++) {
     $call;
