@@ -60,17 +60,35 @@ void cn_define_network_parameters(cn_scope *scope, const clnet_network *network,
     }
 }
 
-clnet_status cn_run_statements(cn_scope *scope, const char *key, const char *text) {
+static clnet_status run_statements(cn_scope *scope, const char *key, const char *text) {
     CN_TRY(clnet_graph_status(scope->graph));
     if (text)
         cn_statements(scope, text);
     return cn_error_at(clnet_graph_status(scope->graph), "%s", key);
 }
 
+clnet_status cn_run_step(cn_scope *scope, const char *text) {
+    CN_TRY(run_statements(scope, "step", text));
+    // Neither a later statement nor a probe can read such a name, so it is surely a slip.
+    CN_EACH (variable, scope->variables) {
+        if (variable->access != CN_LOCAL || variable->value != CLNET_NO_VALUE || variable->read)
+            continue;
+        cn_suggestion suggestion = {.given = variable->name};
+        CN_EACH (other, scope->variables)
+            if (other != variable && other->access != CN_READ_ONLY)
+                cn_suggestion_consider(&suggestion, other->name);
+        return CN_FAIL(CLNET_ERROR_INPUT,
+                       "step: setting \"%s\" has no effect, since it is not a state and nothing "
+                       "reads it%s",
+                       variable->name, cn_suggestion_phrase(&suggestion).text);
+    }
+    return CLNET_OK;
+}
+
 static clnet_status run_once(cn_scope *scope, const char *key, const char *text, cn_shape shape) {
     scope->draws = CN_DRAW_ONCE;
     scope->draw_shape = shape;
-    return cn_run_statements(scope, key, text);
+    return run_statements(scope, key, text);
 }
 
 clnet_status cn_declare_constants(cn_scope *scope, const char *text, cn_shape shape) {
@@ -109,7 +127,7 @@ static clnet_status make_state(cn_scope *scope, cn_shape shape, const char *owne
 
 static clnet_status change_initial_values(cn_scope *scope, int first, const char *changes) {
     int known = scope->variables.count;
-    CN_TRY(cn_run_statements(scope, "initial_state", changes));
+    CN_TRY(run_statements(scope, "initial_state", changes));
     if (scope->variables.count == known)
         return CLNET_OK;
     cn_suggestion suggestion = {.given = scope->variables.items[known].name};

@@ -37,8 +37,8 @@ clnet_status cn_define_settings(cn_scope *scope, const cn_settings *settings,
 void cn_define_network_parameters(cn_scope *scope, const clnet_network *network,
                                   const char *const *reserved);
 
-// Builds statements, if there are any, and names `key` in an error.
-clnet_status cn_run_statements(cn_scope *scope, const char *key, const char *text);
+// Builds the statements of a type's step, if there are any.
+clnet_status cn_run_step(cn_scope *scope, const char *text);
 
 // Builds statements once for each element of `shape`. The names that they assign become read-only.
 clnet_status cn_declare_constants(cn_scope *scope, const char *text, cn_shape shape);

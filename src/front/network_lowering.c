@@ -219,6 +219,7 @@ static clnet_status run_passes(cn_lowering *lowering) {
     CN_TRY(lowering->probes ? check_parameters(lowering) : CLNET_ERROR_MEMORY);
     CN_TRY(check_types(lowering));
     CN_TRY(add_parts(lowering));
+    CN_TRY(cn_unused_types_check(lowering));
     CN_TRY(each_connection(lowering, cn_connection_find_ends));
     CN_TRY(each_rule(lowering, cn_rule_declare));
     CN_TRY(each_connection(lowering, cn_connection_declare));

@@ -193,6 +193,11 @@ clnet_status cn_rule_find(cn_lowering *lowering, const cn_learning *learning, in
 clnet_status cn_rule_declare(cn_lowering *lowering, cn_rule *rule);
 clnet_status cn_rule_lower(cn_lowering *lowering, cn_rule *rule);
 
+// ---- network_unused.c
+
+// Checks the equations of the network's own types that no population or connection has.
+clnet_status cn_unused_types_check(const cn_lowering *lowering);
+
 // ---- network_probes.c
 
 clnet_status cn_probe_lower(cn_lowering *lowering, int index);

@@ -21,6 +21,10 @@ static clnet_status find_variable(const cn_scope *scope, const cn_end *end,
             known = cn_phrase_of("%s%s%s", known.text, *known.text ? ", " : "; there is ",
                                  variable->name);
     }
+    // The usual word is nearer to a name inside the built-in equations than to the right one.
+    if (end->kind == CN_END_VALUE && cn_scope_find(scope, "J") &&
+        strcmp(end->attribute, "spikes") == 0)
+        suggestion.best = "neurons";
     return CN_FAIL(CLNET_ERROR_INPUT, "\"%s\" names nothing to probe%s", end->text,
                    suggestion.best ? cn_suggestion_phrase(&suggestion).text : known.text);
 }

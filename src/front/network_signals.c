@@ -125,11 +125,8 @@ clnet_status cn_function_apply(cn_lowering *lowering, const char *function, clne
                     : CLNET_OK;
 }
 
-clnet_status cn_function_size(const clnet_network *network, const char *function, bool decoded,
-                              int64_t size_in, int64_t *size_out) {
-    *size_out = size_in;
-    if (!function)
-        return CLNET_OK;
+static clnet_status try_function(const clnet_network *network, const char *function, bool decoded,
+                                 int64_t size_in, int64_t *size_out) {
     clnet_graph *trial = clnet_graph_create();
     if (!trial)
         return CLNET_ERROR_MEMORY;
@@ -139,4 +136,17 @@ clnet_status cn_function_size(const clnet_network *network, const char *function
     *size_out = cn_shape_of(trial, value).dims[0];
     clnet_graph_destroy(trial);
     return status;
+}
+
+clnet_status cn_function_size(const clnet_network *network, const char *function, bool decoded,
+                              int64_t size_in, int64_t *size_out) {
+    *size_out = size_in;
+    clnet_status status =
+        function ? try_function(network, function, decoded, size_in, size_out) : CLNET_OK;
+    if (status != CLNET_ERROR_INPUT || !decoded)
+        return status;
+    CN_TRY(try_function(network, function, false, size_in, size_out));
+    return CN_FAIL(status,
+                   "function: it is decoded from a population, so it cannot use t or random "
+                   "draws; connect the population to a node that has this function");
 }

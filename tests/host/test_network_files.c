@@ -18,6 +18,7 @@
 #define RULE(keys)                                                                                 \
     "'rule_types': [{'name': 'own', " keys                                                         \
     "}], " CONNECT("'from': 'error', 'to': 'error', 'learning': 'own'")
+#define UNUSED(kind, keys) "'" kind "_types': [{'name': 'own', " keys "}], " PROBES("'u'")
 
 static const struct {
     const char *keys;
@@ -70,7 +71,9 @@ static const struct {
     {CONNECT("'from': 'u', 'to': 'error', 'synapse': -1"), "must be 0 or more, not -1"},
     {CONNECT("'from': 'u', 'to': 'error', 'full_weights': true"), "a population at both ends"},
     {CONNECT("'from': 'u', 'to': 'n', 'function': 'x[0] +'"), "function: line 1, column 7"},
-    {CONNECT("'from': 'error', 'to': 'error', 'function': 'x * t'"), "no name \"t\""},
+    {CONNECT("'from': 'error', 'to': 'error', 'function': 'x * t'"),
+     "it is decoded from a population, so it cannot use t"},
+    {CONNECT("'from': 'error', 'to': 'error', 'function': 'x * y'"), "no name \"y\""},
     {CONNECT("'from': 'error', 'to': 'error', 'function': 'log(x)'"),
      "decoding for connections[0]: its function is not finite"},
     {CONNECT("'from': 'error', 'to': 'error', 'synapse': null"), "the loop error -> error has no"},
@@ -92,6 +95,17 @@ static const struct {
     {NEURON("'step': 'out = J'"), "neuron type \"own\": step: it must set \"output\""},
     {NEURON("'step': 'output = J', 'rate': 'J +* 2'"), "neuron type \"own\": rate: line 1"},
     {NEURON("'step': 'output = J', 'rate': 'exp(J)'"), "they have no intercept"},
+    {NEURON("'state': 'volts = 0', 'step': 'volts += J; if volts > 1 { output = 1; volt = 0 }'"),
+     "setting \"volt\" has no effect, since it is not a state and nothing reads it (did you mean "
+     "\"volts\"?)"},
+    {RULE("'step': 'w += 1; if w > 1 { W = 1 }'"), "setting \"W\" has no effect"},
+    {UNUSED("neuron", "'step': 'output = J +'"),
+     "net.json: neuron_types[0]: neuron type \"own\": step: line 1, column 13"},
+    {UNUSED("neuron", "'step': 'output = J', 'rate': 'K'"),
+     "neuron_types[0]: neuron type \"own\": rate: line 1"},
+    {UNUSED("rule", "'step': 'w += post * pree'"),
+     "net.json: rule_types[0]: rule \"own\": step: line 1, column 13: no name \"pree\""},
+    {PROBES("'error.spikes'"), "(did you mean \"neurons\"?)"},
     {INPUT("'dimensions': 2"), "exactly one of function, noise and data"},
     {INPUT("'function': [1, 2, 3], 'dimensions': 2"), "2 dimensions, but its function gives 3"},
     {INPUT("'function': 'i'"), "a function of i needs the input's dimensions"},
@@ -130,6 +144,20 @@ static int64_t first_probe_size(clnet_network *network) {
     assert_ok(clnet_network_probe_info(network, 0, &info));
     clnet_network_destroy(network);
     return info.elements;
+}
+
+static void sound_types_may_go_unused(void **state) {
+    (void)state;
+    const char *const files[] = {
+        UNUSED("neuron", "'step': 'output = J * [1, 2, 3]'"),
+        UNUSED("neuron", "'step': 'if J > 0 { half = J / 2; output = half + J[20] }'"),
+        "'parameters': {'k': 2}, " UNUSED("rule", "'step': 'w += k * error * post * pre'"),
+        UNUSED("rule", "'modifies': 'encoders', 'input': 'signal', 'step': 'w += signal * scale'")};
+    for (int i = 0; i < CN_COUNT(files); i++) {
+        clnet_network *network = NULL;
+        assert_ok(clnet_network_parse(whole_json(files[i]), 0, NULL, &network));
+        assert_int_equal(first_probe_size(network), 2);
+    }
 }
 
 static void overrides_reach_what_is_derived_from_them(void **state) {
@@ -241,6 +269,7 @@ static void models_are_read_by_the_same_rules(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         test_in_folder(each_mistake_gets_its_file_place_and_cause),
+        cmocka_unit_test(sound_types_may_go_unused),
         cmocka_unit_test(overrides_reach_what_is_derived_from_them),
         test_in_folder(versions_and_encodings_are_told_apart),
         test_in_folder(arrays_are_found_beside_the_file),
