@@ -23,6 +23,7 @@ typedef struct {
 
 struct clnet_model {
     cn_arena arena;
+    const char *source; // the file's path, or NULL
     bool has_input;
     cn_shape input; // of one example
     int64_t outputs;

@@ -16,7 +16,7 @@ static void add_user(clnet_network *trial, unused_type type, int64_t size) {
                                    .dimensions = size,
                                    .neuron = type.neuron ? type.neuron->name : NULL};
     clnet_network_add_population(trial, &population);
-    if (type.neuron) {
+    if (!type.rule) {
         clnet_network_add_neuron_type(trial, type.neuron);
         return;
     }

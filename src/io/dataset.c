@@ -1,6 +1,7 @@
 // Data sets from each kind of source. All shapes are checked before any data is read.
 #include "io/dataset.h"
 
+#include "base/warning.h"
 #include "front/model.h"
 #include "io/file.h"
 #include "io/idx.h"
@@ -193,6 +194,19 @@ static clnet_status create(source *from, clnet_data **created) {
     return status;
 }
 
+// Other arrays in a file that has no test part are most likely that part, under other names.
+static void warn_of_lost_test(const source *from) {
+    for (int i = 0; !from->places[X_TEST] && i < cn_npz_count(from->npz); i++) {
+        const char *name = cn_npz_name(from->npz, i);
+        if (strcmp(name, array_names[X_TRAIN]) != 0 && strcmp(name, array_names[Y_TRAIN]) != 0) {
+            cn_warn("%s: \"%s\" is not used, and there is no test part; that must be named x_test "
+                    "and y_test",
+                    from->path, name);
+            return;
+        }
+    }
+}
+
 clnet_status clnet_data_load(const char *path, clnet_data **data) {
     if (data)
         *data = NULL;
@@ -210,6 +224,8 @@ clnet_status clnet_data_load(const char *path, clnet_data **data) {
         return CN_FAIL(status, "%s (data is a folder of IDX files or an .npz)", clnet_last_error());
     CN_TRY(status);
     status = create(&from, data);
+    if (status == CLNET_OK)
+        warn_of_lost_test(&from);
     cn_npz_close(from.npz);
     return status;
 }

@@ -1,7 +1,8 @@
 // Reads a layered model from JSON, through the public builders. See docs/networks.md.
 #include "io/json_document.h"
 
-#include <clnet/model.h>
+#include "front/model.h"
+
 #include <string.h>
 
 static clnet_status read_input(cn_document *document, json_t *json, void *model) {
@@ -74,6 +75,9 @@ static clnet_status read_model(cn_document *document) {
     if (!cn_document_has_layers(document))
         return CN_FAIL(CLNET_ERROR_INPUT, "it has no \"layers\" to train; if it is a spiking "
                                           "network, simulate it");
+    model->source = document->path ? cn_arena_string(&model->arena, document->path) : NULL;
+    if (document->path && !model->source)
+        return CLNET_ERROR_MEMORY;
     const char *weights = NULL;
     const cn_json_field fields[] = {{"version", NULL, NULL, true},
                                     {"parameters", NULL, NULL, false},

@@ -8,6 +8,7 @@
 
 #include <clnet/simulate.h>
 #include <math.h>
+#include <sys/stat.h>
 
 typedef struct {
     clnet_device *device;
@@ -28,6 +29,21 @@ static clnet_status count_steps(job *self, double seconds) {
                        "the time to simulate must be from 1 to 2^52 steps of %g s, not %g s", dt,
                        seconds);
     self->steps = (int64_t)steps;
+    return CLNET_OK;
+}
+
+static clnet_status check_out(const clnet_network *network, const char *path) {
+    CN_TRY(cn_output_check(path));
+    struct stat out;
+    struct stat in;
+    if (stat(path, &out) != 0)
+        return CLNET_OK;
+    CN_EACH (file, network->array_files)
+        if (stat(*file, &in) == 0 && in.st_dev == out.st_dev && in.st_ino == out.st_ino)
+            return CN_FAIL(CLNET_ERROR_INPUT,
+                           "%s: the network reads arrays from it, which the probes would replace; "
+                           "name another file",
+                           path);
     return CLNET_OK;
 }
 
@@ -108,7 +124,7 @@ static clnet_status simulate(job *self, double seconds, const clnet_simulate_opt
         return CN_FAIL(CLNET_ERROR_INPUT, "the device is NULL");
     CN_TRY(count_steps(self, seconds));
     if (self->options.out)
-        CN_TRY(cn_output_check(self->options.out));
+        CN_TRY(check_out(self->network, self->options.out));
     CN_TRY(prepare(self, true));
     CN_TRY(prepare(self, false));
     return run(self);

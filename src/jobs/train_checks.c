@@ -61,8 +61,10 @@ clnet_status cn_train_options_read(const clnet_model *model, const clnet_train_o
     if (options->loss == CLNET_LOSS_DEFAULT)
         options->loss = model->loss == CLNET_LOSS_DEFAULT ? CLNET_LOSS_CROSS_ENTROPY : model->loss;
     if (options->loss == CLNET_LOSS_CROSS_ENTROPY && model->outputs < 2)
-        return CN_FAIL(CLNET_ERROR_INPUT, "cross-entropy needs one output for each of at least 2 "
-                                          "classes; to fit a number, use the loss squared_error");
+        return CN_FAIL(CLNET_ERROR_INPUT,
+                       "%s has 1 output, but cross-entropy needs one output for each of at least 2 "
+                       "classes; to fit a number, use the loss squared_error",
+                       model->source ? model->source : "the model");
     return CLNET_OK;
 }
 

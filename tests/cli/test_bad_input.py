@@ -1,12 +1,13 @@
 """Bad input is refused before any work, with the file, the place and the cause."""
 
 import json
+import os
 import resource
 from pathlib import Path
 
 import numpy as np
 import pytest
-from runner import FASHION, MLP, PES, refusal, run, saved
+from runner import FASHION, MLP, PES, RAMP, finish, refusal, run, saved, start
 
 FOR_EVER = ("--time", 1e9)
 
@@ -78,9 +79,9 @@ def test_a_truncated_idx_file():
     for file in Path(FASHION).iterdir():
         (Path("data") / file.name).symlink_to(file)
     cut = Path("data/train-images-idx3-ubyte.gz")
-    start = cut.read_bytes()[:1_000_000]
+    head = cut.read_bytes()[:1_000_000]
     cut.unlink()
-    cut.write_bytes(start)
+    cut.write_bytes(head)
     message = refusal("train", MLP, "--data", "data")
     assert str(cut) in message
     assert "truncated" in message
@@ -111,6 +112,35 @@ def test_data_of_the_wrong_shape(blobs):
 )
 def test_outputs_are_checked_before_the_work(ramp, line, words):
     assert words in refusal(*ramp, *FOR_EVER, *line.split())
+
+
+def test_probes_never_replace_the_arrays_of_the_network():
+    np.savez("rows.npz", rows=[1, 2, 3])
+    network = {"version": 1, "inputs": [{"name": "u", "data": "rows.npz"}], "probes": ["u"]}
+    message = refusal("simulate", saved("net.json", network), "--time", 1, "--out", "./rows.npz")
+    assert "reads arrays from it" in message
+    assert list(np.load("rows.npz")["rows"]) == [1, 2, 3]
+
+
+def test_a_network_from_a_pipe():
+    os.mkfifo("pipe")
+    assert "cannot read a pipe" in refusal("plan", "pipe")
+    process = start("simulate", "pipe", "--time", 0.1, "--out", "out.npz")
+    saved("pipe", RAMP)
+    finish(process)
+    assert np.load("out.npz")["ramp"][-1, 0] == pytest.approx(0.2)
+
+
+def test_a_test_part_under_other_names(blobs):
+    assert "warning" not in run("plan", *blobs[1:]).stderr
+    x, y = np.zeros((2, 4)), np.zeros(2)
+    np.savez("blobs.npz", x_train=x, y_train=y, X_test=x, Y_test=y)
+    assert 'warning: blobs.npz: "X_test" is not used' in run("plan", *blobs[1:]).stderr
+
+
+def test_cross_entropy_of_one_output():
+    model = {"version": 1, "input": 4, "layers": [{"type": "dense", "outputs": 1}]}
+    assert "one.json has 1 output" in refusal("plan", saved("one.json", model))
 
 
 def test_a_missing_gnuplot_is_found_before_the_work(ramp, tmp_path):

@@ -22,6 +22,9 @@ clnet_status run_plan(run_state *run);
 // Opens the device that the options name, and says which it is.
 clnet_status open_device(run_state *run);
 
+// A pipe can be read only once, so it cannot be identified before it is loaded.
+bool is_pipe(const char *path);
+
 // Checks --out and --plot, and loads the file, which must be of this kind.
 clnet_status prepare_file(run_state *run, clnet_file_kind kind);
 

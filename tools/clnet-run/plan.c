@@ -40,6 +40,8 @@ static clnet_status print_plan(const run_state *run, const char *text) {
 
 clnet_status run_plan(run_state *run) {
     clnet_file_kind kind = CLNET_FILE_NETWORK;
+    if (is_pipe(run->options->file))
+        return BAD_USAGE("%s: plan cannot read a pipe; save it as a file", run->options->file);
     TRY(clnet_file_identify(run->options->file, &kind));
     TRY(prepare_file(run, kind));
     TRY(options_check_for_kind(run->options, kind));

@@ -41,10 +41,16 @@ static clnet_status check_outputs(const run_options *options) {
     return options->plot ? gnuplot_check(options->plot) : CLNET_OK;
 }
 
+bool is_pipe(const char *path) {
+    struct stat facts;
+    return stat(path, &facts) == 0 && S_ISFIFO(facts.st_mode);
+}
+
 clnet_status prepare_file(run_state *run, clnet_file_kind kind) {
     const run_options *options = run->options;
     clnet_file_kind found = kind;
-    TRY(clnet_file_identify(options->file, &found));
+    if (!is_pipe(options->file))
+        TRY(clnet_file_identify(options->file, &found));
     TRY(found == CLNET_FILE_MODEL ? clnet_model_load(options->file, options->override_count,
                                                      options->overrides, &run->model)
                                   : clnet_network_load(options->file, options->override_count,
