@@ -92,7 +92,7 @@ def measure(programs: Programs, names: list[str], runs: int) -> int:
         workload = WORKLOADS[name]
         try:
             theirs = workload.job.theirs(programs)
-            result = compare(workload.job.ours(programs), theirs, runs)
+            result = compare(workload.job.ours(programs), theirs, runs * workload.repeats)
         except BenchError as error:
             note(f"tools/bench: {name}: {error}")
             rows.append([name, *[""] * 6, "NOT TIMED", ""])
@@ -101,7 +101,7 @@ def measure(programs: Programs, names: list[str], runs: int) -> int:
             rows.append(row_of(name, workload, result, theirs.label))
             status = max(status, 0 if holds(workload, result) else 1)
     print(f"Device: {device['name']}, driver {device['driver_version']}.")
-    print(f"Cores: {thread_counts()[-1]}. Times are per step, the median of {runs} runs.")
+    print(f"Cores: {thread_counts()[-1]}. Times are per step, the median of {runs} runs or more.")
     if runs < FEWEST_RUNS:
         print(f"With fewer than {FEWEST_RUNS} runs, these figures are only a rough guide.")
     print(f"\n{table_of(rows)}")

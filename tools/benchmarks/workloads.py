@@ -152,6 +152,7 @@ class Workload:
     job: Simulation | Probing | Training
     floor: float  # the least ratio of the other side's time to clnet's
     target: float | None
+    repeats: int = 1  # multiplies the number of runs
 
 
 PES_100 = Simulation("pes", 100, seconds=20, least_rho=0.9, most_mse=0.05)
@@ -161,5 +162,6 @@ WORKLOADS = {
     "pes-1000": Workload(Simulation("pes", 1000, 10, least_rho=0.9, most_mse=0.05), 8, 15),
     "mpes-100": Workload(Simulation("mpes", 100, 20, least_rho=0.9, most_mse=0.05), 15, 30),
     "mlp": Workload(Training("mlp", batch=64, epochs=3, least_accuracy=0.84), 1.25, 2),
-    "probing": Workload(Probing(PES_100), floor=0.8, target=None),
+    # A small difference between two runs of 20 ms needs many of them to stand out from the noise.
+    "probing": Workload(Probing(PES_100), floor=0.8, target=None, repeats=10),
 }
