@@ -29,6 +29,7 @@ typedef struct {
     int64_t offset;
     int64_t strides[CN_MAX_AXES];
     bool whole; // a store that covers all of its buffer
+    bool fresh; // a load that wants what an earlier stage of this step wrote to a state
     cn_lanes lanes;
 } cn_access;
 

@@ -71,7 +71,7 @@ static cn_access locate(builder *b, clnet_value value) {
         base = row_major(&source->shape, base.buffer, 0);
     if (view->op != CN_VIEW)
         return base;
-    cn_access access = {.buffer = base.buffer, .offset = base.offset};
+    cn_access access = {.buffer = base.buffer, .offset = base.offset, .fresh = base.fresh};
     for (int i = 0; i < source->shape.rank; i++) {
         access.offset += view->view[i].start * base.strides[i];
         if (view->view[i].axis >= 0)
@@ -83,7 +83,8 @@ static cn_access locate(builder *b, clnet_value value) {
 // Restates an access to an array of `shape`, broadcast over `domain`, in the stage's axes.
 static cn_access in_stage(const builder *b, cn_access own, const cn_shape *shape,
                           const cn_shape *domain) {
-    cn_access access = {.buffer = own.buffer, .offset = own.offset, .whole = own.whole};
+    cn_access access = {
+        .buffer = own.buffer, .offset = own.offset, .whole = own.whole, .fresh = own.fresh};
     for (int axis = 0, next = 0; axis < domain->rank; axis++) {
         int own_axis = axis - (domain->rank - shape->rank);
         if (domain->dims[axis] == 1)
@@ -266,7 +267,7 @@ static void adopt_as_home(builder *b, const cn_task *write, cn_access destinatio
         return;
     const cn_shape *written = &cn_node_at(b->graph, write->value)->shape;
     const cn_shape *own = &cn_node_at(b->graph, base)->shape;
-    cn_access home = {.buffer = destination.buffer, .offset = destination.offset};
+    cn_access home = {.buffer = destination.buffer, .offset = destination.offset, .fresh = true};
     for (int axis = 0, next = 0; axis < own->rank; axis++) {
         while (next < written->rank && written->dims[next] == 1)
             next++;

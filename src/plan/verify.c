@@ -113,6 +113,8 @@ static clnet_status replay_read(replay *r, int index, const cn_instruction *inst
                         memcmp(past->write->strides, access->strides, sizeof access->strides) == 0;
         if (!in_place)
             return hazard(stage, "reads a state while it is being written");
+    } else if (access->fresh != (past->written_level != 0)) {
+        return hazard(stage, "reads a state on the wrong side of its commit");
     }
     return CLNET_OK;
 }

@@ -191,6 +191,19 @@ static void the_hazard_check_finds_planted_faults(void **unused) {
             access->strides[1] = 0;
     assert_fails(cn_plan_verify(plan), CLNET_ERROR_INTERNAL, "while it is being written");
     cn_plan_destroy(plan);
+
+    // The commit comes last here. Moved to the front, it would overwrite what others still need.
+    clnet_graph *graph = clnet_graph_create();
+    clnet_value x = state(graph, CN_SHAPE(7));
+    clnet_probe(graph, "reversed", clnet_slice(graph, x, 0, 6, 7, -1));
+    clnet_set_next(graph, x, clnet_scalar(graph, 1));
+    plan = plan_for(graph, &cpu, CLNET_SCHEDULE_AUTO);
+    cn_stage *stages = step_of(plan)->stages.items;
+    cn_stage commit = stages[1];
+    stages[1] = stages[0];
+    stages[0] = commit;
+    assert_fails(cn_plan_verify(plan), CLNET_ERROR_INTERNAL, "wrong side of its commit");
+    cn_plan_destroy(plan);
 }
 
 // Planning ends with the hazard check.
