@@ -7,7 +7,7 @@
 typedef struct {
     const char *name;
     const char *count;
-    const char *scale;
+    const char *scale; // or NULL
 } digit;
 
 static const char *say_index(const cn_body_writer *w, int axis) {
@@ -15,7 +15,7 @@ static const char *say_index(const cn_body_writer *w, int axis) {
 }
 
 static digit axis_digit(const cn_body_writer *w, int axis) {
-    return (digit){say_index(w, axis), cn_say_extent(w, axis), "1"};
+    return (digit){say_index(w, axis), cn_say_extent(w, axis), NULL};
 }
 
 // A digit that counts pieces of an axis, and names each piece's first element.
@@ -32,8 +32,9 @@ static const char *say_digits(const cn_body_writer *w, const char *counter, cons
         cn_text_add(&text, "const position %s = %s", digits[i].name, counter);
         if (i > 0)
             cn_text_add(&text, " %% %s", digits[i].count);
-        cn_text_add(&text, *digits[i].scale == '1' && !digits[i].scale[1] ? "%.0s;\n" : " * %s;\n",
-                    digits[i].scale);
+        if (digits[i].scale)
+            cn_text_add(&text, " * %s", digits[i].scale);
+        cn_text_add(&text, ";\n");
         counter = cn_say(w->writer, "%s / %s", counter, digits[i].count);
     }
     return cn_say_text(w->writer, &text);

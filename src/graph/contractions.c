@@ -78,6 +78,11 @@ clnet_value clnet_matmul(clnet_graph *graph, clnet_value a, clnet_value b) {
         p->dims[p->rank - 1] != q->dims[q->rank > 1 ? q->rank - 2 : 0])
         return cn_graph_fail(graph, "cannot multiply the matrices %s and %s",
                              cn_shape_phrase(p).text, cn_shape_phrase(q).text);
+    // A small product becomes a multiply and a sum, which takes one more axis.
+    if (cn_shape_squeezed(&stack).rank > CLNET_MAX_RANK - 3)
+        return cn_graph_fail(
+            graph, "a stack of matrices may have %d axes longer than 1, not %s; reshape it",
+            CLNET_MAX_RANK - 3, cn_shape_phrase(&stack).text);
     int64_t rows = p->rank > 1 ? p->dims[p->rank - 2] : 1;
     int64_t depth = p->dims[p->rank - 1];
     int64_t columns = q->rank > 1 ? q->dims[q->rank - 1] : 1;

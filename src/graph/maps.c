@@ -55,15 +55,20 @@ static bool is_number(const clnet_graph *graph, clnet_value x, double number) {
 }
 
 // Folds in double precision, where every operand is a literal and that gives the device's answer.
-static clnet_value fold(clnet_graph *graph, const cn_node *node, const clnet_value *operands) {
+static clnet_value fold(clnet_graph *graph, const cn_node *node, clnet_type working,
+                        const clnet_value *operands) {
     double numbers[3] = {0};
-    bool adapting = node->type != CLNET_BOOL;
+    bool adapting = true;
     for (int i = 0; i < node->input_count; i++) {
         if (!cn_literal_value(graph, operands[i], &numbers[i]))
             return CLNET_NO_VALUE;
         bool is_condition = node->scalar == CN_SELECT && i == 0;
         adapting = adapting && (is_condition || adapts(graph, operands[i]));
     }
+    // Beside a number of a fixed type, the rest are rounded to it, as they would be on the device.
+    for (int i = node->scalar == CN_SELECT; !adapting && working == CLNET_F32 && i < 3; i++)
+        numbers[i] = (float)numbers[i];
+    adapting = adapting && node->type != CLNET_BOOL;
     double result = cn_scalar_fold(node->scalar, numbers[0], numbers[1], numbers[2]);
     bool integer = node->type == CLNET_I32 || node->type == CLNET_I64;
     double exact_below = node->type == CLNET_I32 ? 0x1p31 : 0x1p52;
@@ -132,7 +137,7 @@ clnet_value cn_apply(clnet_graph *graph, cn_scalar_op op, const clnet_value *ope
     node.type = info->typing == CN_COMPARISON ? CLNET_BOOL : working;
     if (cn_shape_elements(&node.shape) == 0)
         return cn_filled(graph, node.type, node.shape, 0);
-    clnet_value folded = fold(graph, &node, operands);
+    clnet_value folded = fold(graph, &node, working, operands);
     if (folded != CLNET_NO_VALUE)
         return folded;
     for (int i = 0; i < info->arity; i++)

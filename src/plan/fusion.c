@@ -294,10 +294,12 @@ clnet_status cn_fuse(const cn_plan *plan, int routine, cn_arena *arena, cn_fusio
     *fusion = (cn_fusion){.inlined = f.inlined};
     CN_TRY(find_inlined(&f));
     CN_TRY(add_tasks(&f, &f.graph->routines.items[routine]));
+    if (!f.nodes.items)
+        return CLNET_OK;
     for (int i = 0; i < f.nodes.count; i++)
         CN_TRY(link_task(&f, i));
     find_earliest(&f);
-    for (int i = f.nodes.count - 1; f.nodes.items && i >= 0; i--)
+    for (int i = f.nodes.count - 1; i >= 0; i--)
         place_task(&f, i);
     return collect(&f, fusion);
 }

@@ -83,6 +83,14 @@ static clnet_status check_fit(const cn_plan *plan) {
     return CLNET_OK;
 }
 
+// CLBlast counts its way into a buffer with 32 bits.
+static bool is_too_large_for_clblast(const cn_plan *plan) {
+    bool too_large = false;
+    for (cn_pool pool = 0; pool < CN_POOL_RING; pool++)
+        too_large |= cn_plan_pool_bytes(plan, pool) / cn_type_size(CLNET_F32) > INT32_MAX;
+    return too_large && plan->target.clblast_from > 0;
+}
+
 static clnet_status make_plan(cn_plan *plan, const clnet_graph *graph) {
     CN_TRY(prepare_graph(plan, graph));
     CN_TRY(cn_place_stored(plan));
@@ -110,6 +118,12 @@ clnet_status cn_plan_create(const clnet_graph *graph, const cn_target *target,
     made->target = *target;
     made->schedule = schedule;
     clnet_status status = make_plan(made, graph);
+    if (status == CLNET_OK && is_too_large_for_clblast(made)) {
+        cn_target own_products = *target;
+        own_products.clblast_from = 0;
+        cn_plan_destroy(made);
+        return cn_plan_create(graph, &own_products, schedule, plan);
+    }
     if (status == CLNET_OK)
         *plan = made;
     else

@@ -229,13 +229,16 @@ static clnet_status add_wide_level(cn_plan *plan, cn_routine_plan *routine,
 }
 
 clnet_status cn_schedule(cn_plan *plan, cn_routine_plan *routine) {
+    routine->batch_steps = MOST_BATCH_STEPS;
+    if (routine->stages.count == 0)
+        return CLNET_OK;
     CN_TRY(split_long_reductions(plan, routine));
     CN_LIST(level_cost) levels = {0};
     for (int first = 0, end = 0; first < routine->stages.count; first = end) {
         end = cn_level_end(routine, first, routine->stages.count);
         CN_TRY(CN_PUSH(&plan->arena, levels, cost_level(plan, routine, first, end)));
     }
-    routine->step_seconds = levels.count > 0 ? choose_mix(plan, levels.items, levels.count) : 0;
+    routine->step_seconds = choose_mix(plan, levels.items, levels.count);
     CN_EACH (level, levels) {
         cn_launch serial = {CN_LAUNCH_SERIAL, level->first_stage, level->end_stage, 1};
         if (level->serial)
@@ -248,9 +251,9 @@ clnet_status cn_schedule(cn_plan *plan, cn_routine_plan *routine) {
             deal_groups(plan, routine, launch);
     routine->resident =
         routine->launches.count == 1 && routine->launches.items[0].kind == CN_LAUNCH_SERIAL;
-    int64_t most_steps = routine->resident || routine->launches.count == 0
+    int64_t most_steps = routine->resident
                              ? MOST_BATCH_STEPS
-                             : MOST_QUEUED_LAUNCHES / routine->launches.count;
+                             : MOST_QUEUED_LAUNCHES / cn_max(1, routine->launches.count);
     double timely_steps = batch_seconds / fmax(routine->step_seconds, 1e-12);
     routine->batch_steps = (int64_t)fmax(1, fmin((double)most_steps, timely_steps));
     return CLNET_OK;

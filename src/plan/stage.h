@@ -10,7 +10,7 @@
 #include "graph/graph.h"
 
 enum {
-    CN_MAX_AXES = CLNET_MAX_RANK + 1,
+    CN_MAX_AXES = CLNET_MAX_RANK + 2, // a full reduction adds a kept axis, and a split another
     CN_NO_BUFFER = -1,
     CN_FOLD_WIDTH = 16, // partial results that one work-item combines in one phase
 };

@@ -59,7 +59,8 @@ static double choose_vector_axes(const cn_plan *plan, cn_stage *stage) {
     double best = INFINITY;
     for (int outer = stage->kept - 1; outer >= 0; outer--) {
         for (int inner = stage->rank - 1; inner >= 0; inner--) {
-            if (inner < stage->kept && inner != outer)
+            // Lanes share one loop, which the parts of a split reduction cannot: the last is short.
+            if ((inner < stage->kept && inner != outer) || (inner == 0 && stage->split_terms))
                 continue;
             double cost =
                 section_cost(plan, stage, true, inner) + section_cost(plan, stage, false, outer);

@@ -16,6 +16,15 @@ enum { LEAST_OVERLAPPED_STEPS = 4096 };
 // Batches that take longer than this are cut, so that a stop is never long in coming.
 static const double longest_batch_seconds = 0.2;
 
+int64_t cn_next_batch_steps(int64_t limit, int64_t planned, int64_t steps, double waited) {
+    if (waited > longest_batch_seconds)
+        return cn_min(limit,
+                      cn_max(1, (int64_t)((double)steps * longest_batch_seconds / 2 / waited)));
+    // The device may only have been busy with something else for a moment.
+    return steps == limit && waited < longest_batch_seconds / 4 ? cn_min(2 * limit, planned)
+                                                                : limit;
+}
+
 static clnet_samples samples_of(const clnet_session *session, const cn_batch *batch, int index) {
     const cn_plan *plan = session->plan;
     const cn_probe *probe = &plan->graph->routines.items[batch->routine].probes.items[index];
@@ -59,7 +68,6 @@ static clnet_status check_failure_word(clnet_session *session) {
 
 static clnet_status drain(clnet_session *session, const cn_batch *batch,
                           const clnet_run_options *options) {
-    CN_TRY(cn_cl_check(clWaitForEvents(1, &batch->done), "running the kernels"));
     const clnet_graph *graph = session->plan->graph;
     int probes = options->on_samples ? graph->routines.items[batch->routine].probes.count : 0;
     bool can_fail = session->plan->routines[batch->routine].can_fail;
@@ -88,6 +96,17 @@ static clnet_status drain(clnet_session *session, const cn_batch *batch,
     return CLNET_OK;
 }
 
+// Only time spent waiting counts towards the size of batches, since callbacks may be slow too.
+static clnet_status wait_for(clnet_session *session, const cn_batch *batch) {
+    double began = cn_clock_seconds();
+    CN_TRY(cn_cl_check(clWaitForEvents(1, &batch->done), "running the kernels"));
+    session->progress[batch->routine].batch_steps =
+        cn_next_batch_steps(session->progress[batch->routine].batch_steps,
+                            session->plan->routines[batch->routine].batch_steps, batch->steps,
+                            cn_clock_seconds() - began);
+    return CLNET_OK;
+}
+
 static clnet_status release_event(cn_batch *batch) {
     cl_int code = batch->done ? clReleaseEvent(batch->done) : CL_SUCCESS;
     batch->done = NULL;
@@ -96,36 +115,29 @@ static clnet_status release_event(cn_batch *batch) {
 
 static clnet_status run_batches(clnet_session *session, int routine, int64_t steps,
                                 const clnet_run_options *options, cn_batch batches[2]) {
-    int64_t *most_steps = &session->plan->routines[routine].batch_steps;
+    cn_progress *progress = &session->progress[routine];
     // Draining the last batch overlaps with nothing, so it should be a small part of the run.
     int64_t overlapping = cn_max(LEAST_OVERLAPPED_STEPS, cn_divide_up(steps, 4));
     int64_t queued = 0;
     int64_t done = 0;
     bool stopping = options->on_progress && !options->on_progress(options->context, 0, steps);
-    double last_done = cn_clock_seconds();
     for (int ring = 0; done < queued || (queued < steps && !stopping); ring = !ring) {
         if (queued < steps && !stopping) {
-            batches[ring] =
-                (cn_batch){routine, session->steps_run[routine],
-                           cn_min(cn_min(*most_steps, overlapping), steps - queued), ring, NULL};
+            batches[ring] = (cn_batch){
+                routine, progress->steps,
+                cn_min(cn_min(progress->batch_steps, overlapping), steps - queued), ring, NULL};
             CN_TRY(cn_enqueue_batch(session, &batches[ring]));
             queued += batches[ring].steps;
-            session->steps_run[routine] += batches[ring].steps;
+            progress->steps += batches[ring].steps;
             session->report.steps += batches[ring].steps;
         }
         cn_batch *earlier = &batches[!ring];
         if (!earlier->done)
             continue;
+        CN_TRY(wait_for(session, earlier));
         CN_TRY(drain(session, earlier, options));
         CN_TRY(release_event(earlier));
         done += earlier->steps;
-        double seconds = cn_clock_seconds() - last_done;
-        last_done += seconds;
-        int64_t timely =
-            (int64_t)((double)earlier->steps * longest_batch_seconds / 2 / (seconds + 1e-9));
-        // To no less than a quarter at a time, in case the host was only busy for a moment.
-        if (seconds > longest_batch_seconds)
-            *most_steps = cn_min(*most_steps, cn_max(cn_max(1, timely), earlier->steps / 4));
         if (options->on_progress && !stopping)
             stopping = !options->on_progress(options->context, done, steps);
     }
@@ -153,7 +165,7 @@ clnet_status cn_session_run_routine(clnet_session *session, int routine, int64_t
         return CN_FAIL(CLNET_ERROR_INPUT, "the session is NULL");
     if (session->broken)
         return CN_FAIL(CLNET_ERROR_DEVICE, "the device failed in an earlier run of this session");
-    if (steps < 0 || steps >= CN_TOO_LARGE - session->steps_run[routine])
+    if (steps < 0 || steps >= CN_TOO_LARGE - session->progress[routine].steps)
         return CN_FAIL(CLNET_ERROR_INPUT, "cannot run %" PRId64 " steps", steps);
     clnet_run_options full;
     CN_TRY(cn_sized_read(&full, sizeof full, options, "clnet_run_options"));

@@ -92,10 +92,12 @@ static clnet_status start(clnet_session *session, const clnet_graph *graph,
     session->seed = options.seed;
     CN_TRY(cn_emit(session->plan, &session->program));
     cn_arena *arena = &session->program.arena;
-    session->steps_run = CN_NEW(arena, int64_t, graph->routines.count);
+    session->progress = CN_NEW(arena, cn_progress, graph->routines.count);
     session->kernels = CN_NEW(arena, cl_kernel, session->program.kernel_count);
-    if (!session->steps_run || !session->kernels)
+    if (!session->progress || !session->kernels)
         return CLNET_ERROR_MEMORY;
+    for (int i = 0; i < graph->routines.count; i++)
+        session->progress[i].batch_steps = session->plan->routines[i].batch_steps;
     CN_TRY(create_queue(session->device, &session->queue));
     CN_TRY(create_queue(session->device, &session->drain_queue));
 

@@ -6,12 +6,17 @@
 #include "runtime/device.h"
 #include "runtime/routines.h"
 
+typedef struct {
+    int64_t steps;       // queued so far
+    int64_t batch_steps; // the plan's limit, or less on a device that is slower than it thought
+} cn_progress;
+
 struct clnet_session {
     clnet_device *device;
     cn_plan *plan; // its graph's arrays were the caller's, and are gone once they are uploaded
     cn_program program;
     uint64_t seed;
-    int64_t *steps_run; // by routine
+    cn_progress *progress; // by routine
     clnet_report report;
     bool broken; // the device failed in a run, so its state is unknown
 
@@ -54,6 +59,11 @@ clnet_status cn_warm_kernels(clnet_session *session);
 
 // Queues a batch without waiting for it, and sets its `done`.
 clnet_status cn_enqueue_batch(clnet_session *session, cn_batch *batch);
+
+// ---- run.c
+
+// The next limit on a batch, after the host waited that many seconds for one of `steps` steps.
+int64_t cn_next_batch_steps(int64_t limit, int64_t planned, int64_t steps, double waited);
 
 // ---- clblast.c
 

@@ -183,23 +183,31 @@ clnet_status clnet_session_write(clnet_session *session, const char *name, const
     return status;
 }
 
+static clnet_status download(clnet_session *session, const cn_buffer *buffer, int64_t replica,
+                             void *data) {
+    cl_mem pool = session->pools[CN_POOL_STATE];
+    size_t size = (size_t)cn_type_size(buffer->type);
+    size_t origin[3] = {(size_t)(buffer->offset + replica * session->plan->state_bytes)};
+    size_t region[3] = {(size_t)buffer->row * size, (size_t)buffer->rows, 1};
+    session->report.bytes_from_device += host_bytes(buffer);
+    cl_int code =
+        buffer->row == buffer->pitch
+            ? clEnqueueReadBuffer(session->queue, pool, CL_TRUE, origin[0], region[0] * region[1],
+                                  data, 0, NULL, NULL)
+            : clEnqueueReadBufferRect(session->queue, pool, CL_TRUE, origin, (size_t[3]){0}, region,
+                                      (size_t)buffer->pitch * size, 0, 0, 0, data, 0, NULL, NULL);
+    return cn_cl_check(code, "downloading an array");
+}
+
 clnet_status clnet_session_read(clnet_session *session, const char *name, void *data,
                                 size_t bytes) {
     const cn_buffer *buffer = NULL;
     CN_TRY(find_array(session, name, data, bytes, &buffer));
     CN_TRY(check_size(session, buffer, bytes));
     double began = cn_clock_seconds();
-    size_t size = (size_t)cn_type_size(buffer->type);
-    size_t region[3] = {(size_t)buffer->row * size, (size_t)buffer->rows, 1};
-    for (int64_t replica = 0; bytes > 0 && replica < session->plan->graph->replicas; replica++) {
-        size_t origin[3] = {(size_t)(buffer->offset + replica * session->plan->state_bytes)};
-        session->report.bytes_from_device += host_bytes(buffer);
-        CN_TRY(cn_cl_check(clEnqueueReadBufferRect(
-                               session->queue, session->pools[CN_POOL_STATE], CL_TRUE, origin,
-                               (size_t[3]){0}, region, (size_t)buffer->pitch * size, 0, 0, 0,
-                               (unsigned char *)data + replica * host_bytes(buffer), 0, NULL, NULL),
-                           "downloading an array"));
-    }
+    for (int64_t replica = 0; bytes > 0 && replica < session->plan->graph->replicas; replica++)
+        CN_TRY(download(session, buffer, replica,
+                        (unsigned char *)data + replica * host_bytes(buffer)));
     session->report.run_seconds += cn_clock_seconds() - began;
     return CLNET_OK;
 }

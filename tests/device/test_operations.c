@@ -180,6 +180,8 @@ static void add_long_reductions(clnet_graph *graph) {
     clnet_value line = floats(graph, CN_SHAPE(1000003));
     probe_case(graph, "sum", cn_reduce(graph, CLNET_REDUCE_SUM, cn_unary(graph, CN_ABS, line), 1));
     probe_case(graph, "min", cn_reduce(graph, CLNET_REDUCE_MIN, line, 1));
+    clnet_value draws = clnet_random(graph, CLNET_UNIFORM, 1, (int64_t[]){100003});
+    probe_case(graph, "draws", cn_reduce(graph, CLNET_REDUCE_SUM, draws, 1));
     clnet_value w = floats(graph, CN_SHAPE(30011, 33));
     clnet_value x = floats(graph, CN_SHAPE(30011));
     clnet_value y =

@@ -43,6 +43,10 @@ static void literals_fold_in_double_precision(void **state) {
     assert_true(cn_literal_value(
         graph, cn_binary(graph, CN_SUB, cn_binary(graph, CN_ADD, one, tiny), one), &value));
     assert_close(value, 1e-12, 1e-15);
+    clnet_value tenth = clnet_scalar(graph, 0.1);
+    assert_true(cn_literal_value(
+        graph, cn_binary(graph, CN_EQUAL, clnet_cast(graph, tenth, CLNET_F32), tenth), &value));
+    assert_close(value, 1, 0);
 }
 
 static void types_promote(void **state) {
@@ -90,6 +94,8 @@ static void mistakes_are_named_and_the_first_is_kept(void **unused) {
     (void)unused;
     assert_refused(clnet_matmul(g, x, x), "cannot multiply the matrices [3, 7] and [3, 7]");
     assert_refused(cn_binary(g, CN_ADD, clnet_transpose(g, x, NULL), s), "[7, 3] and [7]");
+    assert_refused(clnet_matmul(g, input(g, CLNET_F32, CN_SHAPE(2, 2, 2, 2, 2, 2, 2, 3)), x),
+                   "may have 5 axes");
     assert_refused(clnet_slice(g, x, 1, 5, 3, 1), "no slice of axis 1 of [3, 7]");
     assert_refused(clnet_slice(g, x, 1, 1, INT64_MAX, INT64_MAX), "no slice");
     assert_refused(clnet_slice(g, x, 2, 0, 1, 1), "has no axis 2");

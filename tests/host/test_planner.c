@@ -1,6 +1,7 @@
 // What the scheduler decides, for devices that are only described.
 #include "emit/emit.h"
 #include "graph/build.h"
+#include "runtime/session.h"
 #include "support/check.h"
 #include "support/random_graph.h"
 
@@ -91,6 +92,45 @@ static void a_long_sum_is_split_to_fill_the_device(void **unused) {
         assert_true(step_of(plan)->launches.items[0].groups >= target->compute_units);
         cn_plan_destroy(plan);
     }
+}
+
+static void splits_suit_any_rank_and_any_terms(void **unused) {
+    (void)unused;
+    clnet_graph *graph = clnet_graph_create();
+    clnet_value turned =
+        clnet_transpose(graph, state(graph, CN_SHAPE(3, 3, 3, 3, 3, 3, 3, 256)), NULL);
+    clnet_probe(graph, "max",
+                cn_reduce(graph, CLNET_REDUCE_MAX, cn_unary(graph, CN_TANH, turned), ~0U));
+    clnet_value draws = clnet_random(graph, CLNET_UNIFORM, 1, (int64_t[]){100000});
+    clnet_probe(graph, "sum", cn_reduce(graph, CLNET_REDUCE_SUM, draws, 1));
+    cn_plan *plan = plan_for(graph, &cpu, CLNET_SCHEDULE_WIDE);
+    int splits = 0;
+    CN_EACH (stage, step_of(plan)->stages) {
+        splits += stage->split_terms > 0;
+        assert_true(stage->split_terms == 0 || stage->tiling.inner_axis > 0);
+    }
+    assert_int_equal(splits, 2);
+    cn_plan_destroy(plan);
+}
+
+static void clblast_gets_no_buffer_that_it_cannot_reach(void **unused) {
+    (void)unused;
+    clnet_graph *graph = clnet_graph_create();
+    clnet_value a = state(graph, CN_SHAPE(1024, 1024));
+    state(graph, CN_SHAPE(1L << 31));
+    clnet_probe(graph, "y", clnet_matmul(graph, a, a));
+    cn_plan *plan = plan_for(graph, &gpu, CLNET_SCHEDULE_AUTO);
+    assert_int_equal(step_of(plan)->launches.items[0].kind, CN_LAUNCH_PRODUCT);
+    cn_plan_destroy(plan);
+}
+
+static void batches_shrink_on_a_slow_device_and_grow_back(void **unused) {
+    (void)unused;
+    assert_int_equal(cn_next_batch_steps(1000, 1000, 1000, 0.04), 1000);
+    assert_int_equal(cn_next_batch_steps(1000, 1000, 1000, 4), 25);
+    assert_int_equal(cn_next_batch_steps(25, 1000, 1, 60), 1);
+    assert_int_equal(cn_next_batch_steps(25, 1000, 25, 0.1), 25);
+    assert_int_equal(cn_next_batch_steps(25, 1000, 25, 0.001), 50);
 }
 
 static void no_batch_launches_each_operation(void **unused) {
@@ -259,6 +299,9 @@ int main(void) {
         cmocka_unit_test(a_product_and_its_update_are_one_pass),
         cmocka_unit_test(small_or_replicated_models_are_resident),
         cmocka_unit_test(a_long_sum_is_split_to_fill_the_device),
+        cmocka_unit_test(splits_suit_any_rank_and_any_terms),
+        cmocka_unit_test(clblast_gets_no_buffer_that_it_cannot_reach),
+        cmocka_unit_test(batches_shrink_on_a_slow_device_and_grow_back),
         cmocka_unit_test(no_batch_launches_each_operation),
         cmocka_unit_test(only_large_products_on_a_gpu_go_to_clblast),
         cmocka_unit_test(splits_and_joins_cost_no_stage),
