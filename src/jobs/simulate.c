@@ -110,6 +110,8 @@ static clnet_status run(job *self) {
                                  .on_progress = self->options.on_progress ? on_progress : NULL,
                                  .context = self};
     clnet_status status = clnet_session_run(self->session, self->steps, &options);
+    if (status == CLNET_ERROR_RUN && self->network->source)
+        return cn_error_at(status, "%s", self->network->source);
     CN_TRY(clnet_session_report(self->session, &self->report));
     if (self->spool && (status == CLNET_OK || status == CLNET_INTERRUPTED))
         CN_TRY(cn_spool_pack(self->spool, self->report.steps, self->network->dt,

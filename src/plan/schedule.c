@@ -230,9 +230,9 @@ static clnet_status add_wide_level(cn_plan *plan, cn_routine_plan *routine,
 
 clnet_status cn_schedule(cn_plan *plan, cn_routine_plan *routine) {
     routine->batch_steps = MOST_BATCH_STEPS;
-    if (routine->stages.count == 0)
-        return CLNET_OK;
     CN_TRY(split_long_reductions(plan, routine));
+    if (!routine->stages.items)
+        return CLNET_OK;
     CN_LIST(level_cost) levels = {0};
     for (int first = 0, end = 0; first < routine->stages.count; first = end) {
         end = cn_level_end(routine, first, routine->stages.count);

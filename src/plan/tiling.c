@@ -92,7 +92,7 @@ static void tile_cpu_loops(const cn_plan *plan, cn_stage *stage, int64_t wanted_
     tiling->inner_width = width_along(plan, stage, tiling->inner_axis);
     tiling->outer_width = width_along(plan, stage, tiling->outer_axis);
     int64_t extent = stage->extents[tiling->outer_axis];
-    int64_t lines = cn_stage_points(stage, 0, stage->kept) / extent;
+    int64_t lines = cn_max(1, cn_stage_points(stage, 0, stage->kept) / extent);
     // Where lanes are terms, a narrower outer code costs little and makes more units.
     while (tiling->inner_axis != tiling->outer_axis && tiling->outer_width > 1 &&
            lines * cn_divide_up(extent, tiling->outer_width) < wanted_groups)

@@ -52,7 +52,7 @@ static clnet_status read_ring(clnet_session *session, const cn_batch *batch, int
                        "downloading samples");
 }
 
-static clnet_status check_failure_word(clnet_session *session) {
+static clnet_status check_failure_word(const clnet_session *session, const cn_batch *batch) {
     int32_t value = 0;
     memcpy(&value, session->drained, sizeof value);
     if (value == 0)
@@ -61,9 +61,12 @@ static clnet_status check_failure_word(clnet_session *session) {
     if (value < 0 || value >= graph->nodes.count || cn_node_at(graph, value)->op != CN_GATHER)
         return CN_FAIL(CLNET_ERROR_DEVICE, "the device returned damaged data");
     const cn_node *gather = cn_node_at(graph, value);
-    return CN_FAIL(CLNET_ERROR_RUN, "%s%sa gather's index is outside [0, %" PRId64 ")",
+    return CN_FAIL(CLNET_ERROR_RUN,
+                   "%s%san index is not from 0 to %" PRId64 ", within steps %" PRId64
+                   " to %" PRId64,
                    gather->name, *gather->name ? ": " : "",
-                   cn_node_at(graph, gather->inputs[0])->shape.dims[gather->axis]);
+                   cn_node_at(graph, gather->inputs[0])->shape.dims[gather->axis] - 1,
+                   batch->first_step + 1, batch->first_step + batch->steps);
 }
 
 static clnet_status drain(clnet_session *session, const cn_batch *batch,
@@ -87,7 +90,7 @@ static clnet_status drain(clnet_session *session, const cn_batch *batch,
     }
     CN_TRY(read_ring(session, batch, start, end));
     if (can_fail)
-        CN_TRY(check_failure_word(session));
+        CN_TRY(check_failure_word(session, batch));
     for (int i = 0; i < probes; i++) {
         clnet_samples samples = samples_of(session, batch, i);
         if (samples.count > 0)

@@ -114,7 +114,7 @@ static void an_index_out_of_range_fails_the_run(void **unused) {
     for (int i = 0; i < 4; i++) {
         assert_ok(clnet_session_write(session, "choice", choices[i], sizeof choices[i]));
         assert_fails(clnet_session_run(session, 3000, NULL), i < 3 ? CLNET_ERROR_RUN : CLNET_OK,
-                     i < 3 ? "lookup: a gather's index is outside [0, 3)" : "");
+                     i < 3 ? "lookup: an index is not from 0 to 2, within steps" : "");
     }
     clnet_session_destroy(session);
 }
