@@ -67,16 +67,29 @@ static clnet_status run_statements(cn_scope *scope, const char *key, const char 
     return cn_error_at(clnet_graph_status(scope->graph), "%s", key);
 }
 
-clnet_status cn_run_step(cn_scope *scope, const char *text) {
+static bool may_be_probed(const clnet_network *network, const char *name) {
+    cn_phrase ending = cn_phrase_of(".%s", name);
+    CN_EACH (probe, network->probes)
+        if (probe->target && strstr(probe->target, ending.text))
+            return true;
+    return false;
+}
+
+clnet_status cn_run_step(cn_scope *scope, const clnet_network *network, const char *text) {
     CN_TRY(run_statements(scope, "step", text));
-    // Neither a later statement nor a probe can read such a name, so it is surely a slip.
     CN_EACH (variable, scope->variables) {
-        if (variable->access != CN_LOCAL || variable->value != CLNET_NO_VALUE || variable->read)
+        if (variable->access != CN_LOCAL || variable->read)
             continue;
+        // A name that only one branch sets can never be read, so it is surely a slip. Any other may
+        // be there for probes, and is a slip only if it is nearly a state's name and none asks.
+        bool readable = variable->value != CLNET_NO_VALUE;
         cn_suggestion suggestion = {.given = variable->name};
         CN_EACH (other, scope->variables)
-            if (other != variable && other->access != CN_READ_ONLY)
+            if (other->access == CN_WRITABLE ||
+                (!readable && other != variable && other->access == CN_LOCAL))
                 cn_suggestion_consider(&suggestion, other->name);
+        if (readable && (!suggestion.best || may_be_probed(network, variable->name)))
+            continue;
         return CN_FAIL(CLNET_ERROR_INPUT,
                        "step: setting \"%s\" has no effect, since it is not a state and nothing "
                        "reads it%s",

@@ -38,7 +38,7 @@ void cn_define_network_parameters(cn_scope *scope, const clnet_network *network,
                                   const char *const *reserved);
 
 // Builds the statements of a type's step, if there are any.
-clnet_status cn_run_step(cn_scope *scope, const char *text);
+clnet_status cn_run_step(cn_scope *scope, const clnet_network *network, const char *text);
 
 // Builds statements once for each element of `shape`. The names that they assign become read-only.
 clnet_status cn_declare_constants(cn_scope *scope, const char *text, cn_shape shape);

@@ -259,6 +259,6 @@ clnet_status cn_rule_lower(cn_lowering *lowering, cn_rule *rule) {
     CN_TRY(define_changing_names(&step));
     rule->scope.draws = CN_DRAW_EACH_STEP;
     rule->scope.draw_shape = cn_shape_of(lowering->graph, step.weights);
-    CN_TRY(cn_run_step(&rule->scope, rule->type->step));
+    CN_TRY(cn_run_step(&rule->scope, lowering->network, rule->type->step));
     return finish_step(&step);
 }

@@ -51,7 +51,7 @@ static clnet_status run_step(const cn_neuron *neuron, cn_scope *scope, const cha
     if (!cn_scope_find(scope, "output"))
         cn_scope_define(scope, "output", cn_filled(graph, CLNET_F32, shape, 0), CN_WRITABLE);
     scope->draws = CN_DRAW_EACH_STEP;
-    CN_TRY(cn_run_step(scope, neuron->type->step));
+    CN_TRY(cn_run_step(scope, neuron->settings.network, neuron->type->step));
     const cn_variable *output = cn_scope_find(scope, "output");
     if (!output->assigned || output->access != CN_WRITABLE)
         return CN_FAIL(CLNET_ERROR_INPUT, "step: it must set \"output\"");

@@ -98,6 +98,8 @@ static const struct {
     {NEURON("'state': 'volts = 0', 'step': 'volts += J; if volts > 1 { output = 1; volt = 0 }'"),
      "setting \"volt\" has no effect, since it is not a state and nothing reads it (did you mean "
      "\"volts\"?)"},
+    {NEURON("'state': 'volts = 0', 'step': 'volt = volts + J; output = volts'"),
+     "setting \"volt\" has no effect"},
     {RULE("'step': 'w += 1; if w > 1 { W = 1 }'"), "setting \"W\" has no effect"},
     {UNUSED("neuron", "'step': 'output = J +'"),
      "net.json: neuron_types[0]: neuron type \"own\": step: line 1, column 13"},
@@ -150,6 +152,9 @@ static void sound_types_may_go_unused(void **state) {
     (void)state;
     const char *const files[] = {
         UNUSED("neuron", "'step': 'output = J * [1, 2, 3]'"),
+        UNUSED("neuron", "'step': 'output = J; spare = 2 * J'"),
+        "'neuron_types': [{'name': 'own', 'step': 'output = J; output2 = J * J', 'rate': 'J'}], "
+        "'populations': [{'name': 'a', 'neurons': 2, 'neuron': 'own'}], 'probes': ['a.output2']",
         UNUSED("neuron", "'step': 'if J > 0 { half = J / 2; output = half + J[20] }'"),
         "'parameters': {'k': 2}, " UNUSED("rule", "'step': 'w += k * error * post * pre'"),
         UNUSED("rule", "'modifies': 'encoders', 'input': 'signal', 'step': 'w += signal * scale'")};
