@@ -36,3 +36,11 @@ clnet_status cn_error_at(clnet_status status, const char *place_format, ...) {
     va_end(arguments);
     return CN_FAIL(status, "%s: %s", place, last_error);
 }
+
+bool cn_first_error_keep(cn_first_error *first, clnet_status status) {
+    if (status != CLNET_OK && first->status == CLNET_OK) {
+        first->status = status;
+        memcpy(first->message, last_error, sizeof first->message);
+    }
+    return status == CLNET_OK;
+}

@@ -28,4 +28,18 @@ void cn_error_set_list(const char *format, va_list arguments);
 // If `status` is a failure, puts "place: " before its message. Returns `status`.
 clnet_status cn_error_at(clnet_status status, const char *place_format, ...) CN_PRINTF(2);
 
+// The first failure of something that is built call by call. Starts as {0}.
+typedef struct {
+    clnet_status status;
+    char message[CN_ERROR_BYTES];
+} cn_first_error;
+
+// Keeps `status` and this thread's message, unless a failure is kept already. True for CLNET_OK.
+bool cn_first_error_keep(cn_first_error *first, clnet_status status);
+
+// Returns the kept status. A failure's message becomes this thread's again.
+static inline clnet_status cn_first_error_raise(const cn_first_error *first) {
+    return first->status == CLNET_OK ? CLNET_OK : CN_FAIL(first->status, "%s", first->message);
+}
+
 #endif

@@ -116,3 +116,21 @@ cn_phrase cn_suggestion_phrase(const cn_suggestion *suggestion) {
     return suggestion->best ? cn_phrase_of(" (did you mean \"%s\"?)", suggestion->best)
                             : (cn_phrase){""};
 }
+
+clnet_status cn_find_choice(const char *what, const char *name, const char *const *names, int count,
+                            int *choice) {
+    cn_suggestion suggestion = {.given = name ? name : ""};
+    cn_phrase all = {""};
+    for (int i = 0; i < count; i++) {
+        if (!names[i])
+            continue;
+        if (strcmp(names[i], suggestion.given) == 0) {
+            *choice = i;
+            return CLNET_OK;
+        }
+        cn_suggestion_consider(&suggestion, names[i]);
+        all = cn_phrase_of("%s%s%s", all.text, *all.text ? ", " : "", names[i]);
+    }
+    return CN_FAIL(CLNET_ERROR_INPUT, "no %s \"%s\"%s; the choices are %s", what, suggestion.given,
+                   cn_suggestion_phrase(&suggestion).text, all.text);
+}

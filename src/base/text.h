@@ -41,4 +41,8 @@ void cn_suggestion_consider(cn_suggestion *suggestion, const char *known);
 // ` (did you mean "best"?)`, or nothing if no name was near.
 cn_phrase cn_suggestion_phrase(const cn_suggestion *suggestion);
 
+// Finds a name among `names`, where NULL entries are skipped. `what` is for the error.
+clnet_status cn_find_choice(const char *what, const char *name, const char *const *names, int count,
+                            int *choice);
+
 #endif

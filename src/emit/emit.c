@@ -31,10 +31,6 @@ static const char *scratch_space(const emitter *e) {
     return e->routine->local_scratch ? "local" : "global";
 }
 
-static bool is_gpu_product(const emitter *e, const cn_stage *stage) {
-    return stage->kind == CN_STAGE_PRODUCT && e->plan->target.shape == CN_GPU_SHAPE;
-}
-
 static void write_bodies(emitter *e) {
     cn_text cases = {0};
     for (int i = 0; i < e->routine->bodies.count; i++) {
@@ -43,7 +39,7 @@ static void write_bodies(emitter *e) {
                             &e->routine->stages.items[body->stage]};
         cn_text_add(&e->functions, "\nINLINE void %s(BODY_PARAMETERS(%s)) {\n%s}\n",
                     say_body_name(e, i), scratch_space(e), cn_say_body(&w));
-        if (!is_gpu_product(e, w.stage))
+        if (!cn_is_gpu_product(e->plan, w.stage))
             cn_text_add(&cases, "case %d: %s(BODY_ARGUMENTS, numbers, unit, end_unit); break;\n", i,
                         say_body_name(e, i));
     }

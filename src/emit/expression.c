@@ -1,5 +1,7 @@
 #include "emit/expression.h"
 
+#include "graph/build.h"
+
 #include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
@@ -152,10 +154,6 @@ const char *cn_say_operation(cn_lanes_writer lanes, cn_scalar_op op, clnet_type 
 
 const char *cn_say_combine(cn_lanes_writer lanes, clnet_reduction kind, clnet_type type,
                            const char *so_far, const char *term) {
-    static const cn_scalar_op ops[] = {[CLNET_REDUCE_SUM] = CN_ADD,
-                                       [CLNET_REDUCE_PRODUCT] = CN_MUL,
-                                       [CLNET_REDUCE_MAX] = CN_MAX,
-                                       [CLNET_REDUCE_MIN] = CN_MIN};
     const char *const operands[3] = {so_far, term, ""};
     // A NaN wins from either side, so the result does not depend on the order of the terms.
     if (cn_type_is_float(type) && (kind == CLNET_REDUCE_MAX || kind == CLNET_REDUCE_MIN))
@@ -163,5 +161,5 @@ const char *cn_say_combine(cn_lanes_writer lanes, clnet_reduction kind, clnet_ty
                         kind == CLNET_REDUCE_MAX ? "(($a < $b) | ($b != $b) ? $b : $a)"
                                                  : "(($b < $a) | ($b != $b) ? $b : $a)",
                         type, operands);
-    return cn_say_operation(lanes, ops[kind], type, operands);
+    return cn_say_operation(lanes, cn_reduction_op(kind), type, operands);
 }

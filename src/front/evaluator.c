@@ -114,17 +114,14 @@ static void run_concat(const cn_evaluator *evaluator, const cn_node *node, doubl
 }
 
 static void run_reduce(const cn_node *node, operand from, double *out, int64_t count) {
-    static const cn_scalar_op combine[] = {[CLNET_REDUCE_SUM] = CN_ADD,
-                                           [CLNET_REDUCE_PRODUCT] = CN_MUL,
-                                           [CLNET_REDUCE_MAX] = CN_MAX,
-                                           [CLNET_REDUCE_MIN] = CN_MIN};
+    cn_scalar_op combine = cn_reduction_op(node->reduce.kind);
     for (int64_t i = 0; i < count; i++)
         out[i] = cn_reduction_identity(node->reduce.kind);
     for (int64_t i = 0; i < from.count; i++) {
         position at = position_of(from.shape, i);
         double *total = &out[element_at(&node->shape, &at, node->shape.rank)];
         double term = from.values[i];
-        *total = isnan(term) ? term : cn_scalar_fold(combine[node->reduce.kind], *total, term, 0);
+        *total = isnan(term) ? term : cn_scalar_fold(combine, *total, term, 0);
     }
 }
 

@@ -16,24 +16,6 @@ static const char *const activation_names[] = {
 static const char *const loss_names[] = {
     [CLNET_LOSS_CROSS_ENTROPY] = "cross_entropy", [CLNET_LOSS_SQUARED_ERROR] = "squared_error"};
 
-clnet_status cn_find_choice(const char *what, const char *name, const char *const *names, int count,
-                            int *choice) {
-    cn_suggestion suggestion = {.given = name ? name : ""};
-    cn_phrase all = {""};
-    for (int i = 0; i < count; i++) {
-        if (!names[i])
-            continue;
-        if (strcmp(names[i], suggestion.given) == 0) {
-            *choice = i;
-            return CLNET_OK;
-        }
-        cn_suggestion_consider(&suggestion, names[i]);
-        all = cn_phrase_of("%s%s%s", all.text, *all.text ? ", " : "", names[i]);
-    }
-    return CN_FAIL(CLNET_ERROR_INPUT, "no %s \"%s\"%s; the choices are %s", what, suggestion.given,
-                   cn_suggestion_phrase(&suggestion).text, all.text);
-}
-
 clnet_status clnet_activation_from_name(const char *name, clnet_activation *activation) {
     int choice = 0;
     CN_TRY(
@@ -70,17 +52,15 @@ void clnet_model_destroy(clnet_model *model) {
 clnet_status clnet_model_status(const clnet_model *model) {
     if (!model)
         return CN_FAIL(CLNET_ERROR_INPUT, "the model is NULL");
-    return model->status == CLNET_OK ? CLNET_OK : CN_FAIL(model->status, "%s", model->error);
+    return cn_first_error_raise(&model->error);
 }
 
 static bool is_sound(const clnet_model *model) {
-    return model && model->status == CLNET_OK;
+    return model && model->error.status == CLNET_OK;
 }
 
 static void keep(clnet_model *model, clnet_status status) {
-    model->status = status;
-    if (status != CLNET_OK)
-        memcpy(model->error, clnet_last_error(), sizeof model->error);
+    cn_first_error_keep(&model->error, status);
 }
 
 static clnet_status set_input(clnet_model *model, int rank, const int64_t *shape) {

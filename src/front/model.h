@@ -31,8 +31,7 @@ struct clnet_model {
     clnet_loss loss;
     CN_LIST(cn_layer) layers;
     CN_LIST(cn_parameter) parameters;
-    clnet_status status;
-    char error[CN_ERROR_BYTES];
+    cn_first_error error;
 };
 
 // Room on the heap for all of a model's values, so that they can replace the old ones at once.
@@ -58,9 +57,5 @@ clnet_value *cn_model_add_states(clnet_graph *graph, const clnet_model *model);
 // The outputs, [examples, outputs], for the inputs x, whose first axis counts examples.
 clnet_value cn_model_apply(clnet_graph *graph, const clnet_model *model, const clnet_value *states,
                            clnet_value x);
-
-// Finds a name among `names`, where NULL entries are skipped. `what` is for the error.
-clnet_status cn_find_choice(const char *what, const char *name, const char *const *names, int count,
-                            int *choice);
 
 #endif

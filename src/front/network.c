@@ -25,19 +25,15 @@ void clnet_network_destroy(clnet_network *network) {
 clnet_status cn_network_status(const clnet_network *network) {
     if (!network)
         return CN_FAIL(CLNET_ERROR_INPUT, "the network is NULL");
-    return network->status == CLNET_OK ? CLNET_OK : CN_FAIL(network->status, "%s", network->error);
+    return cn_first_error_raise(&network->error);
 }
 
 bool cn_network_keep(clnet_network *network, clnet_status status) {
-    if (status != CLNET_OK && network->status == CLNET_OK) {
-        network->status = status;
-        memcpy(network->error, clnet_last_error(), sizeof network->error);
-    }
-    return status == CLNET_OK;
+    return cn_first_error_keep(&network->error, status);
 }
 
 bool cn_network_begin_change(clnet_network *network) {
-    if (!network || network->status != CLNET_OK)
+    if (!network || network->error.status != CLNET_OK)
         return false;
     network->probe_info = NULL;
     return true;

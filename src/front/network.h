@@ -47,8 +47,7 @@ struct clnet_network {
     CN_LIST(cn_learning) learning;
     CN_LIST(clnet_network_probe) probes;
     const clnet_probe_info *probe_info; // set by a check, and cleared by any change
-    clnet_status status;
-    char error[CN_ERROR_BYTES];
+    cn_first_error error;
 };
 
 // The builders' first error, without checking the network as a whole.

@@ -60,6 +60,9 @@ static inline clnet_value cn_select(clnet_graph *graph, clnet_value condition, c
 // Reduces the axes whose bits are set, and keeps them with size 1.
 clnet_value cn_reduce(clnet_graph *graph, clnet_reduction kind, clnet_value x, unsigned axes);
 
+// What a reduction applies to its result so far and each term.
+cn_scalar_op cn_reduction_op(clnet_reduction kind);
+
 // What a reduction of nothing gives. Infinite for max and min, whatever the type.
 double cn_reduction_identity(clnet_reduction kind);
 

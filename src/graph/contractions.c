@@ -3,6 +3,14 @@
 
 #include <math.h>
 
+cn_scalar_op cn_reduction_op(clnet_reduction kind) {
+    static const cn_scalar_op ops[] = {[CLNET_REDUCE_SUM] = CN_ADD,
+                                       [CLNET_REDUCE_PRODUCT] = CN_MUL,
+                                       [CLNET_REDUCE_MAX] = CN_MAX,
+                                       [CLNET_REDUCE_MIN] = CN_MIN};
+    return ops[kind];
+}
+
 double cn_reduction_identity(clnet_reduction kind) {
     switch (kind) {
     case CLNET_REDUCE_PRODUCT: return 1;

@@ -32,18 +32,12 @@ void clnet_graph_destroy(clnet_graph *graph) {
 clnet_status clnet_graph_status(const clnet_graph *graph) {
     if (!graph)
         return CN_FAIL(CLNET_ERROR_INPUT, "the graph is NULL");
-    return graph->status == CLNET_OK ? CLNET_OK : CN_FAIL(graph->status, "%s", graph->error);
-}
-
-static void keep_message(clnet_graph *graph) {
-    memcpy(graph->error, clnet_last_error(), sizeof graph->error);
+    return cn_first_error_raise(&graph->error);
 }
 
 bool cn_graph_keep(clnet_graph *graph, clnet_status status) {
-    if (status != CLNET_OK && cn_graph_ok(graph)) {
-        graph->status = status;
-        keep_message(graph);
-    }
+    if (graph)
+        cn_first_error_keep(&graph->error, status);
     return status == CLNET_OK;
 }
 
@@ -59,14 +53,14 @@ clnet_value cn_graph_fail(clnet_graph *graph, const char *format, ...) {
 }
 
 void cn_graph_error_at(clnet_graph *graph, const char *place_format, ...) {
-    if (!graph || graph->status == CLNET_OK)
+    if (!graph || graph->error.status == CLNET_OK)
         return;
     va_list arguments;
     va_start(arguments, place_format);
     cn_error_set_list(place_format, arguments);
     va_end(arguments);
-    cn_error_set("%s: %s", clnet_last_error(), graph->error);
-    keep_message(graph);
+    cn_error_set("%s: %s", clnet_last_error(), graph->error.message);
+    memcpy(graph->error.message, clnet_last_error(), sizeof graph->error.message);
 }
 
 void clnet_graph_set_replicas(clnet_graph *graph, int64_t count) {

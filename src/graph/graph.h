@@ -106,8 +106,7 @@ struct clnet_graph {
     const char *label;
     cn_index shared; // pure nodes by content, so that equal values have equal ids
     cn_index names;  // inputs and states
-    clnet_status status;
-    char error[CN_ERROR_BYTES];
+    cn_first_error error;
 };
 
 // Keeps the graph's first error, and returns CLNET_NO_VALUE. The status is CLNET_ERROR_INPUT.
@@ -120,7 +119,7 @@ bool cn_graph_keep(clnet_graph *graph, clnet_status status);
 void cn_graph_error_at(clnet_graph *graph, const char *place_format, ...) CN_PRINTF(2);
 
 static inline bool cn_graph_ok(const clnet_graph *graph) {
-    return graph && graph->status == CLNET_OK;
+    return graph && graph->error.status == CLNET_OK;
 }
 
 // For ids known to be valid. Nodes never move.

@@ -1,6 +1,5 @@
 #include "io/json_document.h"
 
-#include "front/model.h"
 #include "io/file.h"
 
 #include <clnet/network.h>

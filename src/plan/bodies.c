@@ -123,8 +123,7 @@ clnet_status cn_share_bodies(cn_plan *plan, int index, cn_arena *arena) {
         stage->body = -1;
         if (stage->kind == CN_STAGE_CLBLAST)
             continue;
-        bool gpu_product = stage->kind == CN_STAGE_PRODUCT && plan->target.shape == CN_GPU_SHAPE;
-        if (routine->tabled || gpu_product) {
+        if (routine->tabled || cn_is_gpu_product(plan, stage)) {
             CN_TRY(describe(plan, stage, arena, &key));
             size_t bytes = (size_t)key.count * sizeof *key.items;
             int body = cn_index_find(&known, key.items, bytes);

@@ -4,6 +4,8 @@
 
 #include "plan/plan.h"
 
+enum { CN_WARP = 32 }; // work-items that a GPU runs in step
+
 // ---- memory.c
 
 // Gives each input, constant and state its buffer.

@@ -68,7 +68,6 @@ typedef struct {
     int first_ring_buffer; // one for each probe, in order
     int64_t ring_bytes;
     int64_t batch_steps; // most steps between two drains of the ring
-    double step_seconds; // the cost model's estimate
 } cn_routine_plan;
 
 typedef struct {
@@ -124,6 +123,12 @@ static inline int cn_stage_number_count(const cn_stage *stage) {
 }
 
 int64_t cn_stage_number(const cn_plan *plan, const cn_stage *stage, int number);
+
+// Such a product has barriers and local memory of its own, so it shares a launch only with its
+// like.
+static inline bool cn_is_gpu_product(const cn_plan *plan, const cn_stage *stage) {
+    return stage->kind == CN_STAGE_PRODUCT && plan->target.shape == CN_GPU_SHAPE;
+}
 
 // The end of the stages from `first` on, up to `end`, that share its level.
 static inline int cn_level_end(const cn_routine_plan *routine, int first, int end) {

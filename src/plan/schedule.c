@@ -7,7 +7,6 @@ enum {
     MOST_QUEUED_LAUNCHES = 512,
     MOST_BATCH_STEPS = 1 << 20,
     LEAST_PART_TERMS = 16,
-    WARP = 32,
 };
 
 // Short enough for display watchdogs and Ctrl-C, even where the estimate is ten times too low.
@@ -25,8 +24,7 @@ typedef struct {
 } level_cost;
 
 static bool needs_own_launch(const cn_plan *plan, const cn_stage *stage) {
-    return stage->kind == CN_STAGE_CLBLAST ||
-           (stage->kind == CN_STAGE_PRODUCT && plan->target.shape == CN_GPU_SHAPE);
+    return stage->kind == CN_STAGE_CLBLAST || cn_is_gpu_product(plan, stage);
 }
 
 // How many groups one replica needs to fill the device. A GPU hides latency with several a unit.
@@ -175,7 +173,8 @@ static void tile_serial(const cn_plan *plan, cn_routine_plan *routine, const lev
             stage->partials = slots;
             stage->shift = items % group;
             slots += partial_slots(plan, stage);
-            items += cn_round_up(cn_stage_points(stage, 0, stage->kept) * stage->tiling.team, WARP);
+            items +=
+                cn_round_up(cn_stage_points(stage, 0, stage->kept) * stage->tiling.team, CN_WARP);
         }
     }
     routine->partial_count = cn_max(routine->partial_count, slots);
@@ -238,7 +237,7 @@ clnet_status cn_schedule(cn_plan *plan, cn_routine_plan *routine) {
         end = cn_level_end(routine, first, routine->stages.count);
         CN_TRY(CN_PUSH(&plan->arena, levels, cost_level(plan, routine, first, end)));
     }
-    routine->step_seconds = choose_mix(plan, levels.items, levels.count);
+    double step_seconds = choose_mix(plan, levels.items, levels.count);
     CN_EACH (level, levels) {
         cn_launch serial = {CN_LAUNCH_SERIAL, level->first_stage, level->end_stage, 1};
         if (level->serial)
@@ -254,7 +253,7 @@ clnet_status cn_schedule(cn_plan *plan, cn_routine_plan *routine) {
     int64_t most_steps = routine->resident
                              ? MOST_BATCH_STEPS
                              : MOST_QUEUED_LAUNCHES / cn_max(1, routine->launches.count);
-    double timely_steps = batch_seconds / fmax(routine->step_seconds, 1e-12);
+    double timely_steps = batch_seconds / fmax(step_seconds, 1e-12);
     routine->batch_steps = (int64_t)fmax(1, fmin((double)most_steps, timely_steps));
     return CLNET_OK;
 }

@@ -12,7 +12,6 @@ enum {
     CACHED_FLOATS = 16384, // an operand this small stays near the core
     LIGHT_COST = 16,       // inner code this cheap is bound by memory or by its accumulators
     TERMS_AT_ONCE = 4,
-    WARP = 32,
     LEAST_TERMS = 4, // for each work-item of a team
 };
 
@@ -185,8 +184,8 @@ static void tile_gpu_loops(const cn_plan *plan, cn_stage *stage, int64_t wanted_
     int team = 1;
     while (2 * team <= most_team && terms >= 2 * (int64_t)team * LEAST_TERMS) {
         bool idle_items = cn_size_product(outputs, 2 * (int64_t)team) <= wanted_groups * group;
-        bool grows = along_terms ? idle_items || (wanted_groups > 1 && team < WARP)
-                                 : idle_items && group / (2 * team) >= cn_min(WARP, outputs);
+        bool grows = along_terms ? idle_items || (wanted_groups > 1 && team < CN_WARP)
+                                 : idle_items && group / (2 * team) >= cn_min(CN_WARP, outputs);
         if (!grows)
             break;
         team *= 2;
