@@ -9,6 +9,7 @@
 #include <clnet/status.h>
 
 #define CLNET_MAX_RANK 8
+#define CLNET_MAX_WINDOW_RANK 3
 #define CLNET_NO_VALUE 0
 
 typedef struct clnet_graph clnet_graph;
@@ -34,6 +35,23 @@ typedef enum clnet_distribution {
     CLNET_UNIFORM = 0, // in [0, 1)
     CLNET_NORMAL = 1,  // mean 0, deviation 1
 } clnet_distribution;
+
+typedef enum clnet_pooling {
+    CLNET_POOL_MAX = 0,  // the gradient goes to the first of equal elements
+    CLNET_POOL_MEAN = 1, // of the elements that are not padding
+    CLNET_POOL_SUM = 2,
+} clnet_pooling;
+
+// How a window slides over the one to three axes that follow [examples, channels].
+typedef struct clnet_window {
+    size_t size;
+    int64_t extent[CLNET_MAX_WINDOW_RANK];     // of a pool; a convolution's is that of its weights
+    int64_t stride[CLNET_MAX_WINDOW_RANK];     // default 1
+    int64_t dilation[CLNET_MAX_WINDOW_RANK];   // default 1
+    int64_t pad_before[CLNET_MAX_WINDOW_RANK]; // negative padding crops
+    int64_t pad_after[CLNET_MAX_WINDOW_RANK];
+    int64_t groups; // of a convolution's channels; default 1
+} clnet_window;
 
 // A name that an expression may use.
 typedef struct clnet_binding {
@@ -124,6 +142,20 @@ CLNET_API clnet_value clnet_reduce(clnet_graph *graph, clnet_reduction reduction
 
 // As NumPy's matmul: vectors, matrices, and stacks that broadcast.
 CLNET_API clnet_value clnet_matmul(clnet_graph *graph, clnet_value a, clnet_value b);
+
+// Cross-correlates x, [examples, inputs, ...], with `weights`, [outputs, inputs / groups, ...].
+CLNET_API clnet_value clnet_conv(clnet_graph *graph, clnet_value x, clnet_value weights,
+                                 const clnet_window *window);
+
+// The adjoint of clnet_conv, so `weights` is [inputs, outputs / groups, ...] and padding crops the
+// result. Each axis has stride * (size - 1) + dilation * (extent - 1) + 1 - padding elements.
+CLNET_API clnet_value clnet_conv_transposed(clnet_graph *graph, clnet_value x, clnet_value weights,
+                                            const clnet_window *window);
+
+// Pools each channel of x, [examples, channels, ...]. A window that would overhang the padding is
+// dropped.
+CLNET_API clnet_value clnet_pool(clnet_graph *graph, clnet_pooling pooling, clnet_value x,
+                                 const clnet_window *window);
 
 // As NumPy's take. An index outside [0, size) fails the run.
 CLNET_API clnet_value clnet_gather(clnet_graph *graph, clnet_value x, clnet_value indices,

@@ -25,7 +25,9 @@ clnet_value *cn_model_add_states(clnet_graph *graph, const clnet_model *model) {
 }
 
 clnet_value cn_model_apply(clnet_graph *graph, const clnet_model *model, const clnet_value *states,
-                           clnet_value x) {
+                           clnet_value x, cn_model_mode mode) {
+    if (model->imported.source)
+        return model->imported.apply(model->imported.source, graph, states, x, mode);
     x = cn_reshape(graph, x,
                    CN_SHAPE(cn_shape_of(graph, x).dims[0], cn_shape_elements(&model->input)));
     CN_EACH (layer, model->layers) {

@@ -9,8 +9,9 @@
 typedef struct {
     const char *name;
     cn_shape shape;
-    double bound;  // first values are uniform in [-bound, bound)
-    float *values; // on the heap; NULL until they are set
+    double bound;      // first values are uniform in [-bound, bound)
+    float *values;     // on the heap; NULL until they are set
+    bool is_statistic; // a running mean or variance: it takes no gradient, and the model updates it
 } cn_parameter;
 
 typedef enum { CN_LAYER_DENSE, CN_LAYER_ACTIVATION } cn_layer_kind;
@@ -20,6 +21,23 @@ typedef struct {
     const char *name;    // of an activation, its function in equations
     int first_parameter; // of a dense layer: its weight, which its bias follows
 } cn_layer;
+
+typedef enum {
+    CN_MODEL_TRAINING,   // dropout drops, and batch norm uses the batch and updates its statistics
+    CN_MODEL_EVALUATING, // neurons give rates
+    CN_MODEL_SPIKING,    // as evaluating, but a step is a time step, and neurons keep state
+} cn_model_mode;
+
+// What stands in for the layers of a model that was read from another format.
+typedef struct {
+    void *source; // NULL in a model of layers
+    // As cn_model_apply.
+    clnet_value (*apply)(const void *source, clnet_graph *graph, const clnet_value *states,
+                         clnet_value x, cn_model_mode mode);
+    // Writes the file again, with the model's values.
+    clnet_status (*save)(const void *source, const clnet_model *model, const char *path);
+    void (*destroy)(void *source);
+} cn_imported;
 
 struct clnet_model {
     cn_arena arena;
@@ -31,6 +49,8 @@ struct clnet_model {
     clnet_loss loss;
     CN_LIST(cn_layer) layers;
     CN_LIST(cn_parameter) parameters;
+    cn_imported imported;
+    bool ends_in_softmax; // which cn_model_apply leaves out
     cn_first_error error;
 };
 
@@ -54,8 +74,9 @@ clnet_status cn_parameter_check_set(const cn_parameter *parameter);
 // Adds one state for each parameter, under its name, and returns them in the graph's memory.
 clnet_value *cn_model_add_states(clnet_graph *graph, const clnet_model *model);
 
-// The outputs, [examples, outputs], for the inputs x, whose first axis counts examples.
+// The outputs, [examples, outputs], for the inputs x, whose first axis counts examples. Effects go
+// to the current routine.
 clnet_value cn_model_apply(clnet_graph *graph, const clnet_model *model, const clnet_value *states,
-                           clnet_value x);
+                           clnet_value x, cn_model_mode mode);
 
 #endif

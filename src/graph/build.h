@@ -38,6 +38,10 @@ clnet_value cn_unsqueeze(clnet_graph *graph, clnet_value x, int axis);
 // Transposes each matrix of a stack.
 clnet_value cn_swap_last_axes(clnet_graph *graph, clnet_value x);
 
+// Adds elements that are all `fill` at both ends of an axis. A negative count crops.
+clnet_value cn_pad(clnet_graph *graph, clnet_value x, int axis, int64_t before, int64_t after,
+                   double fill);
+
 // ---- Arithmetic
 
 // Broadcasts, promotes types as the operation's cn_typing says, and folds literals.
@@ -68,5 +72,13 @@ double cn_reduction_identity(clnet_reduction kind);
 
 // A CN_GATHER node, as graph.h describes it.
 clnet_value cn_gather_elements(clnet_graph *graph, clnet_value x, clnet_value indices, int axis);
+
+// Where in its channel, counted row-major as i32, each result of a max pool first occurs.
+clnet_value cn_pool_positions(clnet_graph *graph, clnet_value x, const clnet_window *window);
+
+// ---- Effects
+
+// Adds an update of any kind to the current routine.
+void cn_add_update(clnet_graph *graph, cn_update update);
 
 #endif

@@ -11,25 +11,30 @@ static clnet_status add_update(clnet_graph *graph, cn_routine *routine, cn_updat
     return CN_PUSH(&graph->arena, routine->updates, update);
 }
 
-static void set_next_in(clnet_graph *graph, int routine, clnet_value state, clnet_value next) {
-    const cn_node *node = cn_operand(graph, state);
-    if (!node || !cn_operand(graph, next))
+static void set_next_in(clnet_graph *graph, int routine, cn_update update) {
+    const cn_node *node = cn_operand(graph, update.state);
+    if (!node || !cn_operand(graph, update.next))
         return;
     if (node->op != CN_STATE) {
-        cn_graph_fail(graph, "only a state has a next value, and value %d is a %s", state,
+        cn_graph_fail(graph, "only a state has a next value, and value %d is a %s", update.state,
                       cn_node_op_name(node));
         return;
     }
-    cn_update update = {state,
-                        cn_broadcast(graph, clnet_cast(graph, next, node->type), node->shape)};
+    cn_shape shape = node->shape;
+    shape.dims[0] = update.by_row ? 1 : shape.dims[0];
+    update.next = cn_broadcast(graph, clnet_cast(graph, update.next, node->type), shape);
     if (cn_graph_ok(graph))
         cn_graph_keep(graph, add_update(graph, &graph->routines.items[routine], update));
     cn_graph_error_at(graph, "next value of \"%s\"", node->name);
 }
 
-void clnet_set_next(clnet_graph *graph, clnet_value state, clnet_value next) {
+void cn_add_update(clnet_graph *graph, cn_update update) {
     if (cn_graph_ok(graph))
-        set_next_in(graph, graph->routine, state, next);
+        set_next_in(graph, graph->routine, update);
+}
+
+void clnet_set_next(clnet_graph *graph, clnet_value state, clnet_value next) {
+    cn_add_update(graph, (cn_update){.state = state, .next = next});
 }
 
 // Fails if `value` depends on anything that changes between steps.
@@ -64,7 +69,7 @@ clnet_value clnet_state_from(clnet_graph *graph, const char *name, clnet_value i
     cn_graph_keep(
         graph, cn_error_at(check_fixed(graph, &arena, initial), "initial value of \"%s\"", name));
     cn_arena_free(&arena);
-    set_next_in(graph, CN_SETUP_ROUTINE, state, initial);
+    set_next_in(graph, CN_SETUP_ROUTINE, (cn_update){.state = state, .next = initial});
     return cn_graph_ok(graph) ? state : CLNET_NO_VALUE;
 }
 

@@ -73,7 +73,16 @@ typedef struct {
 typedef struct {
     clnet_value state;
     clnet_value next; // of the state's type and shape
+    // If set, `next` is one row: it has size 1 along axis 0, and goes to row step % rows. The
+    // routine may not read this state.
+    bool by_row;
 } cn_update;
+
+// Before each step s of a routine, `routine` runs its steps s * turns to (s + 1) * turns - 1.
+typedef struct {
+    int routine; // which has no probes and no prelude of its own
+    int64_t turns;
+} cn_prelude;
 
 typedef struct {
     const char *name;
@@ -87,8 +96,9 @@ typedef struct {
     const char *name;
     CN_LIST(cn_update) updates;
     CN_LIST(cn_probe) probes;
-    cn_index updated; // the states in `updates`
-    cn_index probed;  // the names in `probes`
+    CN_LIST(cn_prelude) preludes; // in the order that they run
+    cn_index updated;             // the states in `updates`
+    cn_index probed;              // the names in `probes`
 } cn_routine;
 
 enum {

@@ -9,10 +9,13 @@
 
 enum { CN_TYPE_COUNT = CLNET_BOOL + 1 };
 
+// Users and front ends keep to CLNET_MAX_RANK. A lowered 3-D convolution takes this many axes.
+enum { CN_MAX_RANK = 13 };
+
 // Dimensions past the rank are zero.
 typedef struct {
     int rank;
-    int64_t dims[CLNET_MAX_RANK];
+    int64_t dims[CN_MAX_RANK];
 } cn_shape;
 
 #define CN_SCALAR_SHAPE ((cn_shape){0})

@@ -110,8 +110,10 @@ clnet_status cn_graph_verify(const clnet_graph *graph) {
         CN_EACH (update, routine->updates) {
             const cn_node *state = cn_node_at(graph, update->state);
             const cn_node *next = cn_node_at(graph, update->next);
+            cn_shape written = state->shape;
+            written.dims[0] = update->by_row ? 1 : written.dims[0];
             if (state->op != CN_STATE || state->type != next->type ||
-                !cn_shape_equal(&state->shape, &next->shape))
+                !cn_shape_equal(&written, &next->shape))
                 return CN_FAIL(CLNET_ERROR_INTERNAL, "\"%s\" does not fit its next value",
                                state->name);
         }

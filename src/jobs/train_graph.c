@@ -77,7 +77,8 @@ static batch_result forward(const builder *b, clnet_value rows) {
     clnet_value x = clnet_cast(g, clnet_gather(g, b->x, rows, 0), CLNET_F32);
     clnet_value targets = clnet_gather(g, b->y, rows, 0);
     x = cn_with_number(g, CN_MUL, x, b->training->options.scale);
-    return (batch_result){cn_model_apply(g, b->training->model, b->parameters, x), targets};
+    return (batch_result){
+        cn_model_apply(g, b->training->model, b->parameters, x, CN_MODEL_TRAINING), targets};
 }
 
 static clnet_value total(clnet_graph *graph, clnet_value x) {
