@@ -7,6 +7,7 @@
 #include <clnet/graph.h>
 #include <clnet/model.h>
 #include <clnet/network.h>
+#include <clnet/profile.h>
 #include <clnet/session.h>
 #include <clnet/simulate.h>
 #include <clnet/status.h>

@@ -5,6 +5,7 @@
 
 #include <clnet/device.h>
 #include <clnet/graph.h>
+#include <clnet/profile.h>
 
 typedef struct clnet_session clnet_session;
 
@@ -19,6 +20,7 @@ typedef struct clnet_session_options {
     size_t size;
     uint64_t seed;
     clnet_schedule schedule;
+    clnet_profile *profile; // if set, gets the time of every launch and transfer
 } clnet_session_options;
 
 // Consecutive samples of one probe, valid during the callback.
@@ -62,6 +64,7 @@ typedef struct clnet_report {
 typedef enum clnet_plan_format {
     CLNET_PLAN_SUMMARY = 0, // launches and memory
     CLNET_PLAN_SOURCE = 1,  // the OpenCL C
+    CLNET_PLAN_DOT = 2,     // the launches and what flows between them, for Graphviz
 } clnet_plan_format;
 
 // Plans, compiles and uploads. The graph may be destroyed afterwards.
@@ -81,6 +84,17 @@ CLNET_API clnet_status clnet_session_write(clnet_session *session, const char *n
 // Reads an input or state, with a leading replica axis.
 CLNET_API clnet_status clnet_session_read(clnet_session *session, const char *name, void *data,
                                           size_t bytes);
+
+// Writes a checkpoint of the inputs, the states, the step count and the seed, from which any device
+// can go on. On failure the earlier file stays. See docs/checkpoints.md.
+CLNET_API clnet_status clnet_session_save(clnet_session *session, const char *path);
+
+// A damaged file, or one whose seed, replicas, inputs or states are not the session's, gives
+// CLNET_ERROR_INPUT and changes nothing.
+CLNET_API clnet_status clnet_session_restore(clnet_session *session, const char *path);
+
+// How many steps have run, those before a restore included. 0 for NULL.
+CLNET_API int64_t clnet_session_steps(const clnet_session *session);
 
 CLNET_API clnet_status clnet_session_report(const clnet_session *session, clnet_report *report);
 

@@ -15,6 +15,8 @@ typedef struct {
     const char *data;
     const char *out;
     const char *plot;
+    const char *checkpoint;
+    const char *trace;
     const char **overrides;
     int override_count;
     uint64_t seed;
@@ -22,6 +24,7 @@ typedef struct {
     int64_t epochs;
     int64_t batch;
     double seconds;
+    double checkpoint_every;
     double learning_rate;
     double momentum;
     double scale;
@@ -30,6 +33,9 @@ typedef struct {
     bool no_batch;
     bool no_shuffle;
     bool source;
+    bool dot;
+    bool resume;
+    bool profile;
     bool json;
     bool quiet;
     bool help;

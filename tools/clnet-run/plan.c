@@ -7,7 +7,8 @@ static clnet_status plan_network(run_state *run, clnet_plan_format format, char 
                                        .seed = options->seed,
                                        .replicas = options->replicas,
                                        .shapes_only = true};
-    const clnet_session_options session = {sizeof session, options->seed, options->schedule};
+    const clnet_session_options session = {
+        .size = sizeof session, .seed = options->seed, .schedule = options->schedule};
     clnet_graph *graph = NULL;
     TRY(clnet_network_build(run->network, &build, &graph));
     clnet_status status = clnet_graph_plan(run->device, graph, &session, format, text);

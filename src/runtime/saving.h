@@ -1,0 +1,25 @@
+// A session's part of a checkpoint. It needs no OpenCL header.
+//
+// The arrays are "seed", "state/NAME" for each input and state that has a name, and
+// "steps/ROUTINE" for each routine that a job runs, so those need names of their own. A job's own
+// arrays take other names.
+#ifndef CN_RUNTIME_SAVING_H
+#define CN_RUNTIME_SAVING_H
+
+#include "io/checkpoint.h"
+
+#include <clnet/session.h>
+
+// `left_out` names inputs and states that are neither saved nor restored, such as a buffer that
+// data streams through. It ends with NULL, or is NULL.
+clnet_status cn_session_save(clnet_session *session, const char *const *left_out,
+                             cn_checkpoint_writer *writer);
+
+// Refuses a checkpoint whose seed, states or routines differ, before it changes anything.
+clnet_status cn_session_restore(clnet_session *session, const char *const *left_out,
+                                const cn_checkpoint *checkpoint);
+
+// How many steps a routine has run, those before a restore included.
+int64_t cn_session_routine_steps(const clnet_session *session, int routine);
+
+#endif
