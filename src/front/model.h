@@ -2,6 +2,7 @@
 #ifndef CN_FRONT_MODEL_H
 #define CN_FRONT_MODEL_H
 
+#include "front/preparation.h"
 #include "graph/build.h"
 
 #include <clnet/model.h>
@@ -49,6 +50,7 @@ struct clnet_model {
     clnet_loss loss;
     CN_LIST(cn_layer) layers;
     CN_LIST(cn_parameter) parameters;
+    cn_preparation preparation;
     cn_imported imported;
     bool ends_in_softmax; // which cn_model_apply leaves out
     cn_first_error error;

@@ -3,6 +3,7 @@
 #include "jobs/train_setup.h"
 
 #include "front/losses.h"
+#include "jobs/train_examples.h"
 #include "transform/arithmetic.h"
 #include "transform/gradient.h"
 #include "transform/optimizer.h"
@@ -74,11 +75,15 @@ static clnet_value rows_from(clnet_graph *graph, clnet_value start, int64_t size
 
 static batch_result forward(const builder *b, clnet_value rows) {
     clnet_graph *g = b->graph;
-    clnet_value x = clnet_cast(g, clnet_gather(g, b->x, rows, 0), CLNET_F32);
+    const cn_training *training = b->training;
+    bool trains = b->pass == &training->train;
+    clnet_value x = clnet_gather(g, b->x, rows, 0);
     clnet_value targets = clnet_gather(g, b->y, rows, 0);
-    x = cn_with_number(g, CN_MUL, x, b->training->options.scale);
-    return (batch_result){
-        cn_model_apply(g, b->training->model, b->parameters, x, CN_MODEL_TRAINING), targets};
+    x = (trains ? cn_augment_examples : cn_prepare_examples)(g, training->model, b->pass->examples,
+                                                             x, training->options.scale);
+    return (batch_result){cn_model_apply(g, training->model, b->parameters, x,
+                                         trains ? CN_MODEL_TRAINING : CN_MODEL_EVALUATING),
+                          targets};
 }
 
 static clnet_value total(clnet_graph *graph, clnet_value x) {
@@ -129,17 +134,22 @@ static clnet_value shuffled_rows(const builder *b, clnet_value step) {
 static void update_parameters(const builder *b, batch_result result) {
     clnet_graph *g = b->graph;
     const clnet_train_options *options = &b->training->options;
-    int count = b->training->model->parameters.count;
-    clnet_value *gradients = CN_NEW(&g->arena, clnet_value, count);
-    if (!cn_graph_keep(g, gradients ? CLNET_OK : CLNET_ERROR_MEMORY))
+    const clnet_model *model = b->training->model;
+    clnet_value *trained = CN_NEW(&g->arena, clnet_value, model->parameters.count);
+    clnet_value *gradients = CN_NEW(&g->arena, clnet_value, model->parameters.count);
+    if (!cn_graph_keep(g, trained && gradients ? CLNET_OK : CLNET_ERROR_MEMORY))
         return;
+    int count = 0;
+    for (int i = 0; i < model->parameters.count; i++)
+        if (!model->parameters.items[i].is_statistic)
+            trained[count++] = b->parameters[i];
     clnet_label(g, "loss gradient");
     clnet_value seed = cn_mean_loss_gradient(g, options->loss, result.outputs, result.targets);
-    cn_backpropagate(g, result.outputs, seed, count, b->parameters, gradients);
+    cn_backpropagate(g, result.outputs, seed, count, trained, gradients);
     cn_optimizer optimizer = {options->optimizer, options->learning_rate, options->momentum,
                               b->steps};
     for (int i = 0; i < count; i++)
-        cn_optimizer_update(g, &optimizer, b->parameters[i], gradients[i]);
+        cn_optimizer_update(g, &optimizer, trained[i], gradients[i]);
 }
 
 static void add_training_step(const builder *b, int64_t size) {
