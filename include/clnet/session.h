@@ -59,6 +59,7 @@ typedef struct clnet_report {
     int64_t device_bytes;   // memory held on the device
     double compile_seconds; // planning and compiling
     double run_seconds;     // uploads, steps and downloads
+    int64_t restored_steps; // that a checkpoint already held; they are not among `steps`
 } clnet_report;
 
 typedef enum clnet_plan_format {

@@ -14,6 +14,14 @@ typedef struct clnet_simulate_options {
     clnet_samples_callback on_samples;   // gets every sample, with or without `out`
     clnet_progress_callback on_progress; // also called, with no steps done, while building
     void *context;
+    clnet_profile *profile;
+    // A file for the state and the samples so far: checked first, and written now and then, when
+    // interrupted, and at the end. See docs/checkpoints.md.
+    const char *checkpoint;
+    double checkpoint_seconds; // between saves, by the clock; default 60, or more if they are slow
+    // Goes on from the checkpoint, if there is one yet, until `seconds` in all. `out` and
+    // `on_samples` get the earlier samples too.
+    bool resume;
 } clnet_simulate_options;
 
 // Builds the network and runs it for `seconds`, rounded to whole steps. `report` may be NULL.

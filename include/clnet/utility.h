@@ -11,6 +11,9 @@ CLNET_API clnet_status clnet_output_check(const char *path);
 // stays.
 CLNET_API clnet_status clnet_output_write(const char *path, const void *data, size_t bytes);
 
+// Whether two paths lead to one file, which need not exist yet. False if either is NULL.
+CLNET_API bool clnet_same_file(const char *a, const char *b);
+
 // The one of `names` that `given` is most likely a misspelling of, or NULL if none is near.
 CLNET_API const char *clnet_nearest_name(const char *given, int count, const char *const *names);
 

@@ -1,14 +1,18 @@
 #include "io/file.h"
 
+#include <clnet/utility.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdatomic.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
+#include <xxhash.h>
 
-enum { NAME_ATTEMPTS = 1000 };
+enum { NAME_ATTEMPTS = 1000, IDLE_SECONDS = 3600 };
 
 cn_phrase cn_errno_phrase(int code) {
     cn_phrase phrase = {""};
@@ -32,16 +36,89 @@ static char *folder_of(const char *path) {
     return slash ? strndup(path, slash == path ? 1 : (size_t)(slash - path)) : strdup(".");
 }
 
+static const char *name_of(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static bool is_same_node(const struct stat *a, const struct stat *b) {
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+static bool both_lead_to_one_node(const char *a, const char *b) {
+    struct stat first;
+    struct stat second;
+    return a && b && stat(a, &first) == 0 && stat(b, &second) == 0 && is_same_node(&first, &second);
+}
+
+bool clnet_same_file(const char *a, const char *b) {
+    if (!a || !b)
+        return false;
+    if (strcmp(a, b) == 0 || both_lead_to_one_node(a, b))
+        return true;
+    char *folders[] = {folder_of(a), folder_of(b)};
+    bool same =
+        strcmp(name_of(a), name_of(b)) == 0 && both_lead_to_one_node(folders[0], folders[1]);
+    free(folders[0]);
+    free(folders[1]);
+    return same;
+}
+
+// ---- Temporary files
+//
+// A killed process leaves its temporary file behind. So the name follows from the output's, and the
+// writer holds a lock that dies with it: the next writer of that output finds the file unlocked,
+// and removes it.
+
+static bool is_still_named(int descriptor, const char *name) {
+    struct stat opened;
+    struct stat named;
+    return fstat(descriptor, &opened) == 0 && lstat(name, &named) == 0 &&
+           is_same_node(&opened, &named);
+}
+
+static bool is_long_idle(int descriptor) {
+    struct stat facts;
+    return fstat(descriptor, &facts) == 0 && difftime(time(NULL), facts.st_mtime) > IDLE_SECONDS;
+}
+
+static void remove_if_abandoned(const char *name) {
+    int descriptor = open(name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (descriptor < 0)
+        return;
+    // Some network file systems have no locks, and only age can tell there.
+    bool abandoned = flock(descriptor, LOCK_EX | LOCK_NB) == 0 ||
+                     (errno != EWOULDBLOCK && is_long_idle(descriptor));
+    if (abandoned && is_still_named(descriptor, name))
+        (void)unlink(name);
+    (void)close(descriptor);
+}
+
+// Returns 0 or the cause, which is EEXIST where another writer has the name.
+static int create_locked(const char *name, mode_t mode, int *descriptor) {
+    remove_if_abandoned(name);
+    *descriptor = open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (*descriptor < 0)
+        return errno;
+    // Until it is locked, another writer may take it for abandoned.
+    if ((flock(*descriptor, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) &&
+        is_still_named(*descriptor, name))
+        return 0;
+    (void)close(*descriptor);
+    *descriptor = -1;
+    return EEXIST;
+}
+
 // Unlike mkstemp, this gives the file the permissions that the user's umask asks for.
-static clnet_status create_in(const char *folder, mode_t mode, char **name, int *descriptor) {
-    static atomic_uint serial;
+static clnet_status create_in(const char *folder, const char *purpose, mode_t mode, char **name,
+                              int *descriptor) {
+    uint64_t key = XXH3_64bits_withSeed(purpose, strlen(purpose), geteuid());
     int cause = EEXIST;
     for (int attempt = 0; attempt < NAME_ATTEMPTS && cause == EEXIST; attempt++) {
-        CN_TRY(cn_path_format(name, "%s/.clnet-%ld-%u.tmp", folder, (long)getpid(), serial++));
-        *descriptor = open(*name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-        if (*descriptor >= 0)
+        CN_TRY(cn_path_format(name, "%s/.clnet-%016" PRIx64 "-%d.tmp", folder, key, attempt));
+        cause = create_locked(*name, mode, descriptor);
+        if (cause == 0)
             return CLNET_OK;
-        cause = errno;
         free(*name);
         *name = NULL;
     }
@@ -80,7 +157,8 @@ static clnet_status open_temporary(cn_output *output, const char *path) {
     if (!folder)
         return CN_OUT_OF_MEMORY();
     int descriptor = -1;
-    clnet_status status = create_in(folder, 0666, &output->temporary, &descriptor);
+    clnet_status status =
+        create_in(folder, name_of(output->path), 0666, &output->temporary, &descriptor);
     free(folder);
     CN_TRY(status);
     if (exists) // some file systems have no permissions, so this may fail
@@ -88,6 +166,9 @@ static clnet_status open_temporary(cn_output *output, const char *path) {
     output->stream = fdopen(descriptor, "wb");
     if (output->stream)
         return CLNET_OK;
+    (void)unlink(output->temporary);
+    free(output->temporary);
+    output->temporary = NULL;
     (void)close(descriptor);
     return CN_OUT_OF_MEMORY();
 }
@@ -133,10 +214,14 @@ static clnet_status move_into_place(cn_output *output) {
         return fail_with_errno("cannot write");
     if (ferror(output->stream))
         return CN_FAIL(CLNET_ERROR_IO, "an earlier write failed");
-    FILE *stream = output->stream;
-    output->stream = NULL;
-    if (fclose(stream) != 0)
+    // Some file systems report a failure only on closing. The stream stays open, for its lock.
+    int twin = fcntl(fileno(output->stream), F_DUPFD_CLOEXEC, 0);
+    if (twin < 0 || close(twin) != 0)
         return fail_with_errno("cannot write");
+    // Locks may not reach from one machine of a cluster to another.
+    if (!is_still_named(fileno(output->stream), output->temporary))
+        return CN_FAIL(CLNET_ERROR_IO,
+                       "its temporary file was removed; is another run writing it?");
     if (rename(output->temporary, output->path) != 0)
         return fail_with_errno("cannot move the new file into place");
     free(output->temporary);
@@ -152,10 +237,11 @@ clnet_status cn_output_commit(cn_output *output) {
 }
 
 void cn_output_abandon(cn_output *output) {
+    if (output->stream && output->temporary &&
+        is_still_named(fileno(output->stream), output->temporary))
+        (void)unlink(output->temporary);
     if (output->stream)
         (void)fclose(output->stream);
-    if (output->temporary)
-        (void)unlink(output->temporary);
     free(output->temporary);
     free(output->path);
     *output = (cn_output){0};
@@ -173,7 +259,7 @@ clnet_status cn_output_replace(const char *path, const void *data, size_t bytes)
 
 static clnet_status open_nameless(const char *folder, int *descriptor) {
     char *name = NULL;
-    CN_TRY(create_in(folder, 0600, &name, descriptor));
+    CN_TRY(create_in(folder, "", 0600, &name, descriptor));
     (void)unlink(name);
     free(name);
     return CLNET_OK;

@@ -15,7 +15,8 @@ enum { FRAME_STEPS = 1 << 14, BUFFER_BYTES = 1 << 16 };
 typedef struct {
     const cn_spool *spool;
     const char *name;
-    cn_shape shape; // of one sample
+    const char *saved_name; // in a checkpoint
+    cn_shape shape;         // of one sample
     int64_t period;
     int64_t sample_bytes;
     int64_t frame_samples;
@@ -44,12 +45,14 @@ static clnet_status lay_out(cn_spool *spool, const clnet_graph *graph, int64_t s
         const cn_shape *shape = &cn_node_at(graph, probe->value)->shape;
         track added = {.spool = spool,
                        .name = cn_arena_string(&spool->arena, probe->name),
+                       .saved_name = cn_arena_format(&spool->arena, "probe/%s", probe->name),
                        .shape = *shape,
                        .period = probe->period,
                        .sample_bytes = cn_shape_elements(shape) * cn_type_size(CLNET_F32),
                        .frame_samples = cn_divide_up(frame_steps, probe->period),
                        .start = spool->frame_bytes};
-        CN_TRY(added.name ? CN_PUSH(&spool->arena, spool->tracks, added) : CLNET_ERROR_MEMORY);
+        CN_TRY(added.name && added.saved_name ? CN_PUSH(&spool->arena, spool->tracks, added)
+                                              : CLNET_ERROR_MEMORY);
         int64_t samples = cn_size_product(added.frame_samples, spool->replicas);
         spool->frame_bytes =
             cn_size_sum(spool->frame_bytes, cn_size_product(samples, added.sample_bytes));
@@ -194,4 +197,63 @@ clnet_status cn_spool_pack(cn_spool *spool, int64_t steps, double dt, bool repli
         entries[count++] = times_entry(name, probe);
     }
     return cn_npz_write(spool->path, count, entries);
+}
+
+// ---- Checkpoints
+
+clnet_status cn_spool_save(cn_spool *spool, cn_checkpoint_writer *writer) {
+    CN_EACH (probe, spool->tracks) {
+        cn_npz_entry entry = samples_entry(probe, true);
+        entry.name = probe->saved_name;
+        CN_TRY(cn_checkpoint_add(writer, &entry));
+    }
+    return CLNET_OK;
+}
+
+// The file has one replica after another, and `data` gets them interleaved.
+static clnet_status read_samples(cn_spool *spool, const track *probe, const cn_checkpoint *file,
+                                 const clnet_samples *samples, char *data) {
+    int64_t size = probe->sample_bytes;
+    for (int64_t replica = 0; replica < spool->replicas; replica++) {
+        char *into = samples->count > 1 ? spool->buffer : data + replica * size;
+        CN_TRY(cn_checkpoint_read_part(file, probe->saved_name,
+                                       (replica * probe->count + samples->first) * size, into,
+                                       (size_t)(samples->count * size)));
+        for (int64_t i = 0; samples->count > 1 && i < samples->count; i++)
+            memcpy(data + (i * spool->replicas + replica) * size, into + i * size, (size_t)size);
+    }
+    return CLNET_OK;
+}
+
+static clnet_status replay_track(cn_spool *spool, int index, const cn_checkpoint *file,
+                                 int64_t steps, clnet_samples_callback on_samples, void *context) {
+    track saved = spool->tracks.items[index];
+    saved.count = steps / saved.period;
+    cn_npz_entry entry = samples_entry(&saved, true);
+    CN_TRY(cn_checkpoint_expect(file, saved.saved_name, entry.type, &entry.shape));
+    int64_t at_once = cn_max(BUFFER_BYTES / saved.sample_bytes, 1);
+    char *data = calloc((size_t)spool->replicas, (size_t)(at_once * saved.sample_bytes));
+    clnet_status status = data ? CLNET_OK : CN_OUT_OF_MEMORY();
+    for (int64_t first = 0; status == CLNET_OK && first < saved.count; first += at_once) {
+        clnet_samples samples = {.name = saved.name,
+                                 .probe = index,
+                                 .type = entry.type,
+                                 .first = first,
+                                 .count = cn_min(at_once, saved.count - first),
+                                 .replicas = spool->replicas,
+                                 .elements = cn_shape_elements(&saved.shape),
+                                 .data = data};
+        status = read_samples(spool, &saved, file, &samples, data);
+        if (status == CLNET_OK)
+            status = on_samples(context, &samples);
+    }
+    free(data);
+    return status;
+}
+
+clnet_status cn_spool_replay(cn_spool *spool, const cn_checkpoint *checkpoint, int64_t steps,
+                             clnet_samples_callback on_samples, void *context) {
+    for (int i = 0; i < spool->tracks.count; i++)
+        CN_TRY(replay_track(spool, i, checkpoint, steps, on_samples, context));
+    return CLNET_OK;
 }

@@ -162,6 +162,7 @@ static clnet_status restore_parts(clnet_session *session, saved_parts *parts,
         if (status == CLNET_OK && part->state)
             status = clnet_session_write(session, part->state->name, room, bytes);
     }
+    session->report.restored_steps = clnet_session_steps(session);
     session->broken = status != CLNET_OK; // it would be half of one state and half of another
     return status;
 }

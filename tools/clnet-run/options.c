@@ -150,6 +150,9 @@ static clnet_status check_against_command(const run_options *options) {
         if (option_table[i].needed_by & 1U << options->command && !(options->given >> i & 1))
             return BAD_USAGE("%s needs %s %s, as in: %s", command->name, option_table[i].name,
                              option_table[i].value, command->example);
+    if (!options->checkpoint && (options->resume || options->checkpoint_every > 0))
+        return BAD_USAGE("%s needs --checkpoint FILE",
+                         options->resume ? "--resume" : "--checkpoint-every");
     if (options->no_batch && options->schedule != CLNET_SCHEDULE_AUTO)
         return BAD_USAGE("--no-batch is a schedule of its own; leave out it or --schedule");
     return CLNET_OK;

@@ -14,30 +14,31 @@ clnet_status open_device(run_state *run) {
     return CLNET_OK;
 }
 
-static bool same_file(const char *a, const char *b) {
-    struct stat first;
-    struct stat second;
-    if (!a || !b)
-        return false;
-    return strcmp(a, b) == 0 || (stat(a, &first) == 0 && stat(b, &second) == 0 &&
-                                 first.st_dev == second.st_dev && first.st_ino == second.st_ino);
-}
-
 static clnet_status check_output(const run_options *options, const char *option, const char *path) {
     if (!path)
         return CLNET_OK;
     TRY(clnet_output_check(path));
-    if (same_file(path, options->file) || same_file(path, options->data))
+    if (clnet_same_file(path, options->file) || clnet_same_file(path, options->data))
         return BAD_USAGE("%s: %s would replace this run's own input; name another file", path,
                          option);
     return CLNET_OK;
 }
 
 static clnet_status check_outputs(const run_options *options) {
-    TRY(check_output(options, "--out", options->out));
-    TRY(check_output(options, "--plot", options->plot));
-    if (same_file(options->out, options->plot))
-        return BAD_USAGE("%s: --out and --plot name the same file", options->out);
+    const struct {
+        const char *option;
+        const char *path;
+    } outputs[] = {{"--out", options->out},
+                   {"--plot", options->plot},
+                   {"--checkpoint", options->checkpoint},
+                   {"--trace", options->trace}};
+    for (int i = 0; i < COUNT(outputs); i++) {
+        TRY(check_output(options, outputs[i].option, outputs[i].path));
+        for (int earlier = 0; earlier < i; earlier++)
+            if (clnet_same_file(outputs[earlier].path, outputs[i].path))
+                return BAD_USAGE("%s: %s and %s name the same file", outputs[i].path,
+                                 outputs[earlier].option, outputs[i].option);
+    }
     return options->plot ? gnuplot_check(options->plot) : CLNET_OK;
 }
 

@@ -61,6 +61,8 @@ static double mebibytes(int64_t bytes) {
 static void print_totals(const clnet_report *totals, bool interrupted) {
     print_field("steps", "%" PRId64 " in %" PRId64 " launch%s%s", totals->steps, totals->launches,
                 totals->launches == 1 ? "" : "es", interrupted ? ", then interrupted" : "");
+    if (totals->restored_steps > 0)
+        print_field("resumed", "after %" PRId64 " earlier steps", totals->restored_steps);
     print_field("memory", "%.2f MiB on the device; %.2f MiB copied to it and %.2f MiB back",
                 mebibytes(totals->device_bytes), mebibytes(totals->bytes_to_device),
                 mebibytes(totals->bytes_from_device));
@@ -71,10 +73,11 @@ static void print_totals(const clnet_report *totals, bool interrupted) {
 static json_t *json_of_totals(const clnet_device_info *device, const clnet_report *totals,
                               bool interrupted) {
     // clang-format off
-    return json_pack("{s[o] ss sI sI sI sI sI sf sf sb}",
+    return json_pack("{s[o] ss sI sI sI sI sI sI sf sf sb}",
                      "devices", json_of_device(device),
                      "device_reason", device->reason,
                      "steps", (json_int_t)totals->steps,
+                     "restored_steps", (json_int_t)totals->restored_steps,
                      "launches", (json_int_t)totals->launches,
                      "bytes_to_device", (json_int_t)totals->bytes_to_device,
                      "bytes_from_device", (json_int_t)totals->bytes_from_device,

@@ -12,13 +12,17 @@ static clnet_status simulate(run_state *run, probe_plot *plot) {
                                         .out = options->out,
                                         .on_samples = plot ? probe_plot_add : NULL,
                                         .on_progress = progress_update,
-                                        .context = plot};
+                                        .context = plot,
+                                        .checkpoint = options->checkpoint,
+                                        .checkpoint_seconds = options->checkpoint_every,
+                                        .resume = options->resume};
     clnet_report totals = {.size = sizeof totals};
     clnet_status status =
         clnet_simulate(run->device, run->network, options->seconds, &job, &totals);
     if (!has_results(status))
         return status;
-    double seconds = (double)totals.steps * clnet_network_dt(run->network);
+    double seconds =
+        (double)(totals.restored_steps + totals.steps) * clnet_network_dt(run->network);
     TRY(print_report(options, run->device, &totals, status == CLNET_INTERRUPTED,
                      json_pack("{sf}", "simulated_seconds", seconds)));
     if (!options->json) {
