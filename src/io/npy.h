@@ -16,12 +16,17 @@ typedef struct {
 } cn_npy_source;
 
 typedef struct {
-    char kind; // NumPy's letter: b, i, u or f
-    int element_bytes;
+    char kind;         // NumPy's letter: b, i, u or f
+    int element_bytes; // of one part, if it is complex
+    bool is_complex;
     bool swapped; // not in this machine's byte order
     bool fortran_order;
     cn_shape shape;
 } cn_npy_header;
+
+static inline int64_t cn_npy_stride(const cn_npy_header *header) {
+    return header->is_complex ? 2 * header->element_bytes : header->element_bytes;
+}
 
 // Also checks that the source is long enough for the elements.
 clnet_status cn_npy_read_header(cn_npy_source *source, cn_npy_header *header);

@@ -123,14 +123,14 @@ static int64_t index_of(const cn_npy_header *header, int64_t position) {
 static bool is_stored_as(const cn_npy_header *header, clnet_type type) {
     bool same_kind = header->kind == 'u' ? type == CLNET_U8 : header->kind != 'b';
     return same_kind && cn_npy_natural_type(header) == type &&
-           header->element_bytes == cn_type_size(type) && !header->swapped &&
+           cn_npy_stride(header) == cn_type_size(type) && !header->swapped &&
            !header->fortran_order;
 }
 
 clnet_status cn_npy_read_elements(cn_npy_source *source, const cn_npy_header *header,
                                   const cn_array *array) {
     int64_t elements = cn_shape_elements(&header->shape);
-    int64_t width = header->element_bytes;
+    int64_t width = cn_npy_stride(header);
     source->bytes_left -= elements * width;
     if (is_stored_as(header, array->type))
         return source->read(source->context, array->data, (size_t)(elements * width));
@@ -141,6 +141,10 @@ clnet_status cn_npy_read_elements(cn_npy_source *source, const cn_npy_header *he
         for (int64_t i = 0; i < count; i++) {
             number value = decode(chunk + i * width, header);
             int64_t index = index_of(header, first + i);
+            if (header->is_complex && decode(chunk + i * width + width / 2, header).real != 0)
+                return CN_FAIL(CLNET_ERROR_INPUT,
+                               "element %" PRId64 " is complex, and clnet has only real numbers",
+                               index);
             if (!store(array, index, value))
                 return CN_FAIL(CLNET_ERROR_INPUT, "element %" PRId64 " is %g, which %s cannot hold",
                                index, value.real, cn_type_name(array->type));

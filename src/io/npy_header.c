@@ -52,7 +52,6 @@ static const char *contents_of_kind(char kind) {
     case 'O': return "Python objects (an object array)";
     case 'S':
     case 'U': return "text";
-    case 'c': return "complex numbers";
     case 'M':
     case 'm': return "dates or durations";
     default: return "elements of an unknown type";
@@ -74,8 +73,14 @@ static clnet_status parse_type(const char **at, cn_npy_header *header) {
         return malformed();
     const char *digits = descr.text + 2;
     int64_t bytes = 0;
+    bool has_size = take_size(&digits, &bytes) && !*digits;
+    header->is_complex = descr.text[1] == 'c' && bytes % 8 == 0;
     header->kind = descr.text[1];
-    if (!take_size(&digits, &bytes) || *digits || !is_numeric(header->kind, bytes))
+    if (header->is_complex) {
+        header->kind = 'f';
+        bytes /= 2;
+    }
+    if (!has_size || !is_numeric(header->kind, bytes))
         return CN_FAIL(CLNET_ERROR_INPUT,
                        "it holds %s, dtype \"%.16s\"; save it with a real numeric dtype",
                        contents_of_kind(header->kind), descr.text);
@@ -159,7 +164,7 @@ clnet_status cn_npy_read_header(cn_npy_source *source, cn_npy_header *header) {
     CN_TRY(read_header_length(source, &length));
     CN_TRY(read_header_bytes(source, text, length));
     CN_TRY(parse_dictionary(text, header));
-    int64_t needed = cn_size_product(cn_shape_elements(&header->shape), header->element_bytes);
+    int64_t needed = cn_size_product(cn_shape_elements(&header->shape), cn_npy_stride(header));
     if (needed > source->bytes_left)
         return CN_FAIL(CLNET_ERROR_INPUT,
                        "it is truncated: the shape %s needs %" PRId64 " bytes, but only %" PRId64

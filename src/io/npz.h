@@ -23,6 +23,9 @@ int cn_npz_count(const cn_npz *npz);
 const char *cn_npz_name(const cn_npz *npz, int index);
 bool cn_npz_has(const cn_npz *npz, const char *name);
 
+// The archive's comment, which NumPy ignores, or "". It lasts until the file is closed.
+const char *cn_npz_comment(const cn_npz *npz);
+
 // Below, a NULL `name` means the file's only array. A name that is missing gets a suggestion.
 
 // Reads no data, but checks that the file is long enough. The type is the narrowest that holds the
@@ -30,7 +33,8 @@ bool cn_npz_has(const cn_npz *npz, const char *name);
 clnet_status cn_npz_describe(cn_npz *npz, const char *name, cn_array *array);
 
 // Reads an array of any numeric type as `type`, into the arena. Floats may be rounded, and NaN and
-// infinity pass into float types. Any other value that `type` cannot hold is an error.
+// infinity pass into float types. Any other value that `type` cannot hold is an error, as is a
+// complex number that is not real.
 clnet_status cn_npz_read(cn_npz *npz, const char *name, clnet_type type, cn_arena *arena,
                          cn_array *array);
 
@@ -51,5 +55,9 @@ typedef struct {
 
 // Writes an uncompressed .npz of any size in constant memory, as a cn_output.
 clnet_status cn_npz_write(const char *path, int count, const cn_npz_entry *entries);
+
+// The same, with a comment of at most 65,535 bytes of UTF-8. NULL means none.
+clnet_status cn_npz_write_commented(const char *path, int count, const cn_npz_entry *entries,
+                                    const char *comment);
 
 #endif

@@ -1,4 +1,5 @@
 // Finding the arrays in an .npz or .npy file.
+#include "base/index.h"
 #include "io/file.h"
 #include "io/npy.h"
 
@@ -19,6 +20,7 @@ struct cn_npz {
     int descriptor;              // of an .npy
     zip_t *archive;              // of an .npz
     CN_LIST(const char *) names; // in the archive's order
+    cn_index indices;            // by name
 };
 
 // One array being read.
@@ -35,6 +37,13 @@ static clnet_status damaged(zip_error_t *error) {
                    zip_error_strerror(error));
 }
 
+static clnet_status add_name(cn_npz *npz, const char *name) {
+    if (cn_npz_has(npz, name))
+        return CN_FAIL(CLNET_ERROR_INPUT, "two arrays are named \"%s\"; save it again", name);
+    CN_TRY(cn_index_add(&npz->indices, &npz->arena, name, strlen(name), npz->names.count));
+    return CN_PUSH(&npz->arena, npz->names, name);
+}
+
 static clnet_status list_members(cn_npz *npz) {
     zip_int64_t count = zip_get_num_entries(npz->archive, 0);
     for (zip_int64_t i = 0; i < count; i++) {
@@ -47,7 +56,7 @@ static clnet_status list_members(cn_npz *npz) {
         char *dot = strrchr(name, '.');
         if (dot && strcmp(dot, ".npy") == 0)
             *dot = '\0';
-        CN_TRY(CN_PUSH(&npz->arena, npz->names, name));
+        CN_TRY(add_name(npz, name));
     }
     return CLNET_OK;
 }
@@ -81,9 +90,11 @@ static clnet_status open_file(cn_npz *npz, const char *path) {
     if (cn_file_read_at(npz->descriptor, 0, magic, sizeof magic) != CLNET_OK)
         return CN_FAIL(CLNET_ERROR_INPUT, "it is empty or truncated; save or copy it again");
     if (memcmp(magic, CN_NPY_MAGIC, sizeof magic) == 0)
-        return CN_PUSH(&npz->arena, npz->names, "");
+        return add_name(npz, "");
     if (memcmp(magic, "PK", 2) == 0)
         return open_archive(npz);
+    if (memcmp(magic, "version https://git-lfs", sizeof magic) == 0)
+        return CN_FAIL(CLNET_ERROR_INPUT, "it is text, as a Git LFS pointer is; run git lfs pull");
     return CN_FAIL(CLNET_ERROR_INPUT,
                    "it is not an .npz or .npy file; write it with numpy.savez or numpy.save");
 }
@@ -121,13 +132,16 @@ const char *cn_npz_name(const cn_npz *npz, int index) {
     return npz->names.items[index];
 }
 
+const char *cn_npz_comment(const cn_npz *npz) {
+    const char *comment =
+        npz->archive ? zip_get_archive_comment(npz->archive, NULL, ZIP_FL_ENC_RAW) : NULL;
+    return comment ? comment : "";
+}
+
 static int index_of(const cn_npz *npz, const char *name) {
     if (!name)
         return npz->names.count == 1 ? 0 : -1;
-    for (int i = 0; i < npz->names.count; i++)
-        if (strcmp(npz->names.items[i], name) == 0)
-            return i;
-    return -1;
+    return cn_index_find(&npz->indices, name, strlen(name));
 }
 
 bool cn_npz_has(const cn_npz *npz, const char *name) {

@@ -9,6 +9,7 @@
 typedef struct {
     cn_arena arena;
     cn_output output;
+    const char *comment;
     unsigned char *chunk; // shared, since arrays are written one after another
     clnet_status status;  // a callback's failure, whose message says more than libzip's
     zip_error_t error;
@@ -89,9 +90,13 @@ static clnet_status seek_archive(cn_output *output, const zip_source_args_seek_t
 }
 
 // libzip removes an archive with no members, where NumPy expects the record that ends one.
-static clnet_status write_empty_archive(cn_output *output) {
-    static const char end_record[22] = "PK\5\6";
-    return cn_output_write(output, end_record, sizeof end_record);
+static clnet_status write_empty_archive(archive_writer *writer) {
+    size_t bytes = strlen(writer->comment);
+    unsigned char end_record[22] = "PK\5\6";
+    end_record[20] = (unsigned char)bytes;
+    end_record[21] = (unsigned char)(bytes >> 8);
+    CN_TRY(cn_output_write(&writer->output, end_record, sizeof end_record));
+    return cn_output_write(&writer->output, writer->comment, bytes);
 }
 
 // The archive as libzip sees it: empty to read, and written to the cn_output.
@@ -105,7 +110,7 @@ static zip_int64_t serve_archive(void *context, void *data, zip_uint64_t bytes,
         return keep(writer, cn_output_write(&writer->output, data, bytes), (zip_int64_t)bytes);
     case ZIP_SOURCE_SEEK_WRITE: return keep(writer, seek_archive(&writer->output, data), 0);
     case ZIP_SOURCE_TELL_WRITE: return ftello(writer->output.stream);
-    case ZIP_SOURCE_REMOVE: return keep(writer, write_empty_archive(&writer->output), 0);
+    case ZIP_SOURCE_REMOVE: return keep(writer, write_empty_archive(writer), 0);
     case ZIP_SOURCE_ERROR: return zip_error_to_data(&writer->error, data, bytes);
     default: return 0;
     }
@@ -140,6 +145,16 @@ static clnet_status add_array(archive_writer *writer, zip_t *archive, const cn_n
     return CLNET_OK;
 }
 
+static clnet_status add_comment(const archive_writer *writer, zip_t *archive) {
+    size_t bytes = strlen(writer->comment);
+    if (bytes > UINT16_MAX)
+        return CN_FAIL(CLNET_ERROR_INPUT, "%s: an .npz has room for %d bytes of text, not %zu",
+                       writer->output.path, UINT16_MAX, bytes);
+    if (bytes > 0 && zip_set_archive_comment(archive, writer->comment, (zip_uint16_t)bytes) != 0)
+        return libzip_failure(writer, zip_get_error(archive));
+    return CLNET_OK;
+}
+
 static clnet_status write_archive(archive_writer *writer, int count, const cn_npz_entry *entries) {
     writer->chunk = CN_NEW(&writer->arena, unsigned char, CN_NPZ_CHUNK_BYTES);
     char *buffer = CN_NEW(&writer->arena, char, CN_NPZ_CHUNK_BYTES);
@@ -154,7 +169,7 @@ static clnet_status write_archive(archive_writer *writer, int count, const cn_np
         zip_source_free(sink);
         return libzip_failure(writer, &writer->error);
     }
-    clnet_status status = CLNET_OK;
+    clnet_status status = add_comment(writer, archive);
     for (int i = 0; i < count && status == CLNET_OK; i++)
         status = add_array(writer, archive, &entries[i]);
     if (status == CLNET_OK && zip_close(archive) != 0)
@@ -165,7 +180,12 @@ static clnet_status write_archive(archive_writer *writer, int count, const cn_np
 }
 
 clnet_status cn_npz_write(const char *path, int count, const cn_npz_entry *entries) {
-    archive_writer writer = {0};
+    return cn_npz_write_commented(path, count, entries, NULL);
+}
+
+clnet_status cn_npz_write_commented(const char *path, int count, const cn_npz_entry *entries,
+                                    const char *comment) {
+    archive_writer writer = {.comment = comment ? comment : ""};
     CN_TRY(cn_output_open(&writer.output, path));
     zip_error_init(&writer.error);
     clnet_status status = write_archive(&writer, count, entries);

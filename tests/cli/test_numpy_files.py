@@ -2,6 +2,7 @@
 
 import struct
 import subprocess
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from runner import PROGRAM
 
 TYPES = ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", "g"]
+TYPES += ["c8", "c16", "G"]
 
 
 def copy(path):
@@ -36,7 +38,7 @@ def assert_refused(path, words):
 
 def extremes(kind):
     values = np.arange(2 * 3 * 7).astype(kind)
-    if values.dtype.kind == "f":
+    if values.dtype.kind in "fc":
         values[:6] = -0.375, 2.0**-24, 65504, np.inf, -np.inf, np.nan
     elif values.dtype.kind != "b":
         values[:2] = np.iinfo(kind).min, min(np.iinfo(kind).max, 2**63 - 1)
@@ -64,6 +66,15 @@ def test_every_version_of_npy(version):
     assert_copied("one.npy", {"only": extremes("f4")})
 
 
+def test_files_that_only_look_right_are_refused():
+    Path("pointer.npz").write_text("version https://git-lfs.github.com/spec/v1\n")
+    assert_refused("pointer.npz", "git lfs pull")
+    np.savez("twice.npz", x=np.ones(1))
+    with zipfile.ZipFile("twice.npz", "a") as archive:
+        archive.writestr("x", archive.read("x.npy"))
+    assert_refused("twice.npz", 'two arrays are named "x"')
+
+
 def test_an_archive_with_no_arrays():
     np.savez("none.npz")
     assert_copied("none.npz", {})
@@ -74,7 +85,7 @@ def test_an_archive_with_no_arrays():
     [
         (np.array([{}, 1], object), 'array "x": it holds Python objects'),
         (np.array(["text"]), "text"),
-        (np.array([1j]), "complex"),
+        (np.array([1, 1j]), "element 1 is complex"),
         (np.zeros(1, "f4,i4"), "records"),
         (np.array([2**63], "u8"), "i64 cannot hold"),
     ],

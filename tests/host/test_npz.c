@@ -88,6 +88,23 @@ static void a_failed_write_keeps_the_earlier_file(void **state) {
     assert_int_equal(count_entries(".", NULL), 1);
 }
 
+static void a_comment_comes_back(void **state) {
+    (void)state;
+    static char too_long[UINT16_MAX + 2];
+    const char *comment = "{\"na\u00efve\":\n 1}";
+    const cn_npz_entry entry = {.name = "none", .shape = CN_SHAPE(0)};
+    for (int count = 0; count < 2; count++) {
+        cn_npz *npz = NULL;
+        assert_ok(cn_npz_write_commented("a.npz", count, &entry, comment));
+        assert_ok(cn_npz_open("a.npz", &npz));
+        assert_string_equal(cn_npz_comment(npz), comment);
+        cn_npz_close(npz);
+    }
+    memset(too_long, 'x', UINT16_MAX + 1);
+    assert_fails(cn_npz_write_commented("a.npz", 1, &entry, too_long), CLNET_ERROR_INPUT,
+                 "room for 65535 bytes");
+}
+
 static void damage_never_gives_wrong_numbers(void **state) {
     (void)state;
     write_small("a.npz");
@@ -136,6 +153,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         test_in_folder(streamed_and_empty_arrays_come_back),
         test_in_folder(a_failed_write_keeps_the_earlier_file),
+        test_in_folder(a_comment_comes_back),
         test_in_folder(damage_never_gives_wrong_numbers),
         test_in_folder(bad_headers_are_refused),
     };
