@@ -10,17 +10,20 @@
 typedef struct {
     const char *name;
     cn_shape shape;
-    double bound;      // first values are uniform in [-bound, bound)
+    double bound; // first values are uniform in centre + [-bound, bound)
+    double centre;
     float *values;     // on the heap; NULL until they are set
     bool is_statistic; // a running mean or variance: it takes no gradient, and the model updates it
 } cn_parameter;
 
-typedef enum { CN_LAYER_DENSE, CN_LAYER_ACTIVATION } cn_layer_kind;
-
 typedef struct {
-    cn_layer_kind kind;
-    const char *name;    // of an activation, its function in equations
-    int first_parameter; // of a dense layer: its weight, which its bias follows
+    const struct cn_layer_kind *kind;
+    const char *name;
+    void *settings;      // the kind's own struct, in the model's memory
+    const void *derived; // whatever else the kind worked out from them
+    cn_shape input;      // of one example
+    cn_shape output;
+    int first_parameter;
 } cn_layer;
 
 typedef enum {
@@ -48,6 +51,8 @@ struct clnet_model {
     int64_t outputs;
     double scale; // 0 unless it was set
     clnet_loss loss;
+    clnet_network *neurons; // holds only dt, neuron types, and the numbers that those may name
+    double output_synapse;  // 0 unless it was set
     CN_LIST(cn_layer) layers;
     CN_LIST(cn_parameter) parameters;
     cn_preparation preparation;
@@ -55,6 +60,21 @@ struct clnet_model {
     bool ends_in_softmax; // which cn_model_apply leaves out
     cn_first_error error;
 };
+
+// Whether a builder may go ahead.
+static inline bool cn_model_is_sound(const clnet_model *model) {
+    return model && model->error.status == CLNET_OK;
+}
+
+// The shape of one example after the layers so far.
+static inline cn_shape cn_model_last_shape(const clnet_model *model) {
+    return model->layers.count ? model->layers.items[model->layers.count - 1].output : model->input;
+}
+
+bool cn_model_has_neurons(const clnet_model *model);
+
+// NULL for CLNET_LOSS_DEFAULT.
+const char *cn_loss_name(clnet_loss loss);
 
 // Room on the heap for all of a model's values, so that they can replace the old ones at once.
 typedef struct {
@@ -80,5 +100,10 @@ clnet_value *cn_model_add_states(clnet_graph *graph, const clnet_model *model);
 // to the current routine.
 clnet_value cn_model_apply(clnet_graph *graph, const clnet_model *model, const clnet_value *states,
                            clnet_value x, cn_model_mode mode);
+
+// One time step with spikes, whose outputs have been through the model's lowpass. `time_step` is an
+// i64 scalar that counts the steps for which x has been shown, and at 0 all state starts afresh.
+clnet_value cn_model_apply_spiking(clnet_graph *graph, const clnet_model *model,
+                                   const clnet_value *states, clnet_value x, clnet_value time_step);
 
 #endif

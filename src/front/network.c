@@ -74,7 +74,8 @@ static clnet_status check_parameter(const clnet_parameter *parameter) {
     return CLNET_OK;
 }
 
-static void own_parameters(clnet_network *network, int count, const clnet_parameter **parameters) {
+void cn_network_own_parameters(clnet_network *network, int count,
+                               const clnet_parameter **parameters) {
     if (count < 0 || (count > 0 && !*parameters)) {
         cn_network_keep(network,
                         CN_FAIL(CLNET_ERROR_INPUT,
@@ -118,7 +119,7 @@ void clnet_network_add_neuron_type(clnet_network *network, const clnet_neuron_ty
                             &copy.step, &copy.rate,      &copy.threshold};
     for (int i = 0; i < CN_COUNT(texts); i++)
         own_text(network, texts[i]);
-    own_parameters(network, copy.parameter_count, &copy.parameters);
+    cn_network_own_parameters(network, copy.parameter_count, &copy.parameters);
     cn_network_keep(network, CN_PUSH(&network->arena, network->neuron_types, copy));
 }
 
@@ -130,7 +131,7 @@ void clnet_network_add_rule_type(clnet_network *network, const clnet_rule_type *
                             &copy.pre_state, &copy.post_state, &copy.step};
     for (int i = 0; i < CN_COUNT(texts); i++)
         own_text(network, texts[i]);
-    own_parameters(network, copy.parameter_count, &copy.parameters);
+    cn_network_own_parameters(network, copy.parameter_count, &copy.parameters);
     cn_network_keep(network, CN_PUSH(&network->arena, network->rule_types, copy));
 }
 
@@ -159,7 +160,7 @@ void clnet_network_add_population(clnet_network *network, const clnet_population
     own_text(network, &copy.name);
     own_text(network, &copy.neuron);
     own_text(network, &copy.initial_state);
-    own_parameters(network, copy.parameter_count, &copy.parameters);
+    cn_network_own_parameters(network, copy.parameter_count, &copy.parameters);
     cn_network_keep(network, CN_PUSH(&network->arena, network->populations, copy));
 }
 
@@ -181,7 +182,7 @@ void clnet_network_add_learning(clnet_network *network, const clnet_learning *le
     copy.latest_connection = network->connections.count - 1;
     own_text(network, &copy.given.connection);
     own_text(network, &copy.given.rule);
-    own_parameters(network, copy.given.parameter_count, &copy.given.parameters);
+    cn_network_own_parameters(network, copy.given.parameter_count, &copy.given.parameters);
     cn_network_keep(network, CN_PUSH(&network->arena, network->learning, copy));
 }
 

@@ -59,6 +59,10 @@ bool cn_network_keep(clnet_network *network, clnet_status status);
 // Whether a builder may go ahead.
 bool cn_network_begin_change(clnet_network *network);
 
+// Checks a list of parameters, and replaces it with the network's own copy.
+void cn_network_own_parameters(clnet_network *network, int count,
+                               const clnet_parameter **parameters);
+
 // As clnet_numbers_array, for data that already lies in the network's arena.
 clnet_numbers cn_numbers_adopt(clnet_network *network, cn_shape shape, const double *data);
 

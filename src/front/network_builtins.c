@@ -127,6 +127,10 @@ const clnet_neuron_type *cn_builtin_neuron_types(int *count) {
     return neuron_types;
 }
 
+bool cn_builtin_has_lif_rate(const clnet_neuron_type *type) {
+    return type->rate && strcmp(type->rate, LIF_RATE) == 0;
+}
+
 const clnet_rule_type *cn_builtin_rule_types(int *count) {
     *count = CN_COUNT(rule_types);
     return rule_types;

@@ -120,9 +120,10 @@ static clnet_value add_state(clnet_graph *graph, const char *name, clnet_value i
     return clnet_state_from(graph, name, initial);
 }
 
-static clnet_status make_state(cn_scope *scope, cn_shape shape, const char *owner,
+static clnet_status make_state(cn_scope *scope, const cn_state_text *given, const char *owner,
                                cn_state_variable *state) {
     clnet_graph *graph = scope->graph;
+    cn_shape shape = given->shape;
     cn_variable *variable = &scope->variables.items[state->variable];
     if (variable->value == CLNET_NO_VALUE)
         return CN_FAIL(CLNET_ERROR_INPUT, "it is set in only one branch of an if");
@@ -131,9 +132,14 @@ static clnet_status make_state(cn_scope *scope, cn_shape shape, const char *owne
         return CLNET_ERROR_MEMORY;
     state->initial = cn_broadcast(
         graph, clnet_cast(graph, variable->value, owner ? CLNET_F32 : CLNET_F64), shape);
-    state->before = owner ? add_state(graph, name, state->initial)
-                          : clnet_input(graph, name, CLNET_F64, shape.rank, shape.dims);
-    variable->value = state->before;
+    if (given->restart) {
+        state->before = clnet_state(graph, name, CLNET_F32, shape.rank, shape.dims, NULL);
+        variable->value = cn_select(graph, given->restart, state->initial, state->before);
+    } else {
+        state->before = owner ? add_state(graph, name, state->initial)
+                              : clnet_input(graph, name, CLNET_F64, shape.rank, shape.dims);
+        variable->value = state->before;
+    }
     variable->access = CN_WRITABLE;
     return clnet_graph_status(graph);
 }
@@ -154,7 +160,8 @@ clnet_status cn_declare_state(cn_scope *scope, cn_state_text given, const char *
                               cn_state_variables *states) {
     const char *key = given.key;
     int first = scope->variables.count;
-    CN_TRY(run_once(scope, key, given.text, given.shape));
+    CN_TRY(run_once(scope, key, given.text,
+                    given.restart ? cn_one_of_batch(given.shape) : given.shape));
     CN_TRY(change_initial_values(scope, first, given.changes));
     CN_EACH (earlier, *states)
         if (scope->variables.items[earlier->variable].value != earlier->before)
@@ -162,7 +169,7 @@ clnet_status cn_declare_state(cn_scope *scope, cn_state_text given, const char *
                            scope->variables.items[earlier->variable].name);
     for (int i = first; i < scope->variables.count; i++) {
         cn_state_variable state = {.variable = i};
-        CN_TRY(cn_error_at(make_state(scope, given.shape, owner, &state), "%s: \"%s\"", key,
+        CN_TRY(cn_error_at(make_state(scope, &given, owner, &state), "%s: \"%s\"", key,
                            scope->variables.items[i].name));
         CN_TRY(CN_PUSH(&scope->graph->arena, *states, state));
     }

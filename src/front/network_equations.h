@@ -10,6 +10,8 @@
 const clnet_neuron_type *cn_builtin_neuron_types(int *count);
 const clnet_rule_type *cn_builtin_rule_types(int *count);
 
+bool cn_builtin_has_lif_rate(const clnet_neuron_type *type);
+
 // Whether a built-in type's parameter of that name may have that value.
 clnet_status cn_builtin_check_parameter(const clnet_parameter *parameter);
 
@@ -56,7 +58,16 @@ typedef struct {
     const char *text;
     const char *changes; // more statements, which may only set those names again; or NULL
     cn_shape shape;
+    // If set, `shape` starts with the examples of a batch. They share their initial values, and go
+    // back to them whenever this boolean is true.
+    clnet_value restart;
 } cn_state_text;
+
+// The shape that one example of a batch has in it.
+static inline cn_shape cn_one_of_batch(cn_shape shape) {
+    shape.dims[0] = 1;
+    return shape;
+}
 
 // Likewise, but the names become states called "OWNER.NAME". With no owner they become f64 inputs,
 // for an evaluator.

@@ -159,9 +159,9 @@ static clnet_status define_fixed_names(rule_step *step) {
                                      (const char *[]){"t", "w", "pre", "post", "pre_raw",
                                                       "post_raw", input_name(step->rule), NULL});
     CN_TRY(cn_declare_constants(scope, type->constants, shape));
-    const cn_state_text states[] = {{"state", type->state, NULL, shape},
-                                    {"pre_state", type->pre_state, NULL, step->pre_shape},
-                                    {"post_state", type->post_state, NULL, step->post_shape}};
+    const cn_state_text states[] = {{"state", type->state, .shape = shape},
+                                    {"pre_state", type->pre_state, .shape = step->pre_shape},
+                                    {"post_state", type->post_state, .shape = step->post_shape}};
     for (int i = 0; i < CN_COUNT(states); i++)
         CN_TRY(cn_declare_state(scope, states[i], step->owner, &step->states));
     return CLNET_OK;

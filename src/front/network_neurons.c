@@ -1,6 +1,7 @@
 #include "front/network_neurons.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 clnet_status cn_neuron_find(const clnet_network *network, const clnet_population *population,
@@ -13,12 +14,13 @@ clnet_status cn_neuron_find(const clnet_network *network, const clnet_population
         const clnet_neuron_type *type =
             i < own ? &network->neuron_types.items[i] : &built_ins[i - own];
         if (strcmp(type->name, suggestion.given) == 0) {
-            *neuron = (cn_neuron){type,
-                                  {network,
-                                   i >= own,
-                                   {type->parameters, type->parameter_count},
-                                   {population->parameters, population->parameter_count}},
-                                  population->initial_state};
+            *neuron =
+                (cn_neuron){.type = type,
+                            .settings = {network,
+                                         i >= own,
+                                         {type->parameters, type->parameter_count},
+                                         {population->parameters, population->parameter_count}},
+                            .initial_state = population->initial_state};
             return CLNET_OK;
         }
         cn_suggestion_consider(&suggestion, type->name);
@@ -27,13 +29,14 @@ clnet_status cn_neuron_find(const clnet_network *network, const clnet_population
                    cn_suggestion_phrase(&suggestion).text);
 }
 
-static clnet_status define_fixed_names(const cn_neuron *neuron, cn_scope *scope, cn_shape shape) {
+clnet_status cn_neuron_define_names(const cn_neuron *neuron, cn_scope *scope, cn_shape shape) {
     static const clnet_parameter amplitude = {"amplitude", 1};
     CN_TRY(cn_define_settings(scope, &neuron->settings, (cn_parameters){&amplitude, 1}));
     if (!neuron->settings.built_in)
         cn_define_network_parameters(scope, neuron->settings.network,
                                      (const char *[]){"J", "t", "output", NULL});
-    return cn_declare_constants(scope, neuron->type->constants, shape);
+    return cn_declare_constants(scope, neuron->type->constants,
+                                neuron->in_batches ? cn_one_of_batch(shape) : shape);
 }
 
 // Leaves the output, before the amplitude, in the scope.
@@ -43,7 +46,7 @@ static clnet_status run_step(const cn_neuron *neuron, cn_scope *scope, const cha
     cn_shape shape = cn_shape_of(graph, current);
     // Rates are measured on a grid of currents, which the population's own values would not fit.
     cn_state_text state = {"state", neuron->type->state, owner ? neuron->initial_state : NULL,
-                           shape};
+                           shape, neuron->restart};
     CN_TRY(cn_declare_state(scope, state, owner, states));
     cn_scope_define(scope, "J", current, CN_READ_ONLY);
     cn_scope_define(scope, "t", time, CN_READ_ONLY);
@@ -51,6 +54,7 @@ static clnet_status run_step(const cn_neuron *neuron, cn_scope *scope, const cha
     if (!cn_scope_find(scope, "output"))
         cn_scope_define(scope, "output", cn_filled(graph, CLNET_F32, shape, 0), CN_WRITABLE);
     scope->draws = CN_DRAW_EACH_STEP;
+    scope->draw_shape = shape;
     CN_TRY(cn_run_step(scope, neuron->settings.network, neuron->type->step));
     const cn_variable *output = cn_scope_find(scope, "output");
     if (!output->assigned || output->access != CN_WRITABLE)
@@ -65,12 +69,20 @@ static clnet_status in_type(clnet_status status, const cn_neuron *neuron) {
 clnet_status cn_neuron_build_step(const cn_neuron *neuron, cn_scope *scope, const char *owner,
                                   clnet_value current, clnet_value time, clnet_value *output) {
     cn_state_variables states = {0};
-    CN_TRY(in_type(define_fixed_names(neuron, scope, cn_shape_of(scope->graph, current)), neuron));
+    CN_TRY(
+        in_type(cn_neuron_define_names(neuron, scope, cn_shape_of(scope->graph, current)), neuron));
     CN_TRY(in_type(run_step(neuron, scope, owner, current, time, &states), neuron));
     cn_commit_state(scope, &states);
     *output = cn_binary(scope->graph, CN_MUL, cn_scope_value(scope, "output"),
                         cn_scope_value(scope, "amplitude"));
     return clnet_graph_status(scope->graph);
+}
+
+clnet_value cn_neuron_build_output(const cn_neuron *neuron, cn_scope *scope, clnet_value current) {
+    clnet_value time = cn_literal(scope->graph, CLNET_F32, 0);
+    clnet_status status = run_step(neuron, scope, NULL, current, time, &(cn_state_variables){0});
+    cn_graph_keep(scope->graph, in_type(status, neuron));
+    return cn_scope_value(scope, "output");
 }
 
 // ---- Rate curves
@@ -80,6 +92,7 @@ enum {
     GRID_HALF = 768, // measured currents on each side of zero
     GRID = 2 * GRID_HALF + 1,
     GRID_DENSITY = 64, // current = sinh(place / this): 1.6% apart, and up to 80,000
+    BLUR = 5,          // grid points to each side, in a table
     DOUBLINGS = 40,
     HALVINGS = 60,
 };
@@ -149,7 +162,7 @@ static clnet_status open_curve(cn_rate_curve *curve, const cn_neuron *neuron, bo
     cn_scope scope = {.graph = graph};
     cn_shape shape = CN_SHAPE(type->rate ? BLOCK : GRID);
     curve->current = clnet_input(graph, "J", CLNET_F64, shape.rank, shape.dims);
-    CN_TRY(define_fixed_names(neuron, &scope, shape));
+    CN_TRY(cn_neuron_define_names(neuron, &scope, shape));
     cn_literal_value(graph, cn_scope_value(&scope, "amplitude"), &curve->amplitude);
     scope.draws = CN_DRAW_NEVER;
     clnet_value threshold =
@@ -190,6 +203,43 @@ clnet_status cn_rate_curve_apply(cn_rate_curve *curve, int64_t count, double *va
         memcpy(values + first, curve->evaluator.values[curve->rate], bytes);
     }
     return CLNET_OK;
+}
+
+// Whole spikes make the measurements a staircase, which is flat almost everywhere.
+clnet_status cn_rate_curve_table(const cn_rate_curve *curve, cn_arena *arena, const float **table) {
+    float *rates = CN_NEW(arena, float, GRID);
+    if (!rates)
+        return CLNET_ERROR_MEMORY;
+    for (int i = 0; i < GRID; i++) {
+        double sum = 0;
+        for (int k = 1 - BLUR; k < BLUR; k++)
+            sum += (BLUR - abs(k)) * curve->measured[cn_min(cn_max(i + k, 0), GRID - 1)];
+        rates[i] = (float)(sum / (BLUR * BLUR));
+        if (!isfinite(rates[i]))
+            return CN_FAIL(CLNET_ERROR_INPUT,
+                           "these neurons have no finite rate near the current %.3g; give their "
+                           "type a formula for its rate",
+                           sinh((double)(i - GRID_HALF) / GRID_DENSITY));
+    }
+    *table = rates;
+    return CLNET_OK;
+}
+
+clnet_value cn_rate_table_apply(clnet_graph *graph, const float *table, clnet_value current) {
+    // The logarithm is asinh of the size, whose cap keeps every place inside the grid.
+    clnet_value place = clnet_map(
+        graph, "where(J < 0, -density, density) * log(size + sqrt(size * size + 1)) + middle", 4,
+        (clnet_binding[]){{"J", current},
+                          {"size", clnet_map(graph, "min(where(J < 0, -J, J), 80000)", 1,
+                                             &(clnet_binding){"J", current})},
+                          {"density", clnet_scalar(graph, GRID_DENSITY)},
+                          {"middle", clnet_scalar(graph, GRID_HALF)}});
+    clnet_value below = clnet_cast(graph, place, CLNET_I32);
+    clnet_value rates = clnet_constant(graph, CLNET_F32, 1, (int64_t[]){GRID}, table);
+    clnet_value low = clnet_gather(graph, clnet_slice(graph, rates, 0, 0, GRID - 1, 1), below, 0);
+    clnet_value high = clnet_gather(graph, clnet_slice(graph, rates, 0, 1, GRID - 1, 1), below, 0);
+    return clnet_map(graph, "low + (place - floor(place)) * (high - low)", 3,
+                     (clnet_binding[]){{"low", low}, {"high", high}, {"place", place}});
 }
 
 // Finds, for up to BLOCK rates, the currents above `from` at which the curve rises past them.

@@ -9,6 +9,8 @@ typedef struct {
     const clnet_neuron_type *type;
     cn_settings settings;
     const char *initial_state;
+    bool in_batches;     // the first axis of its current counts examples, which share its constants
+    clnet_value restart; // with those, as cn_state_text has it
 } cn_neuron;
 
 clnet_status cn_neuron_find(const clnet_network *network, const clnet_population *population,
@@ -18,6 +20,12 @@ clnet_status cn_neuron_find(const clnet_network *network, const clnet_population
 // scope starts empty. `output` is scaled by the amplitude.
 clnet_status cn_neuron_build_step(const cn_neuron *neuron, cn_scope *scope, const char *owner,
                                   clnet_value current, clnet_value time, clnet_value *output);
+
+// Defines the type's parameters and constants in an empty scope, for currents of that shape.
+clnet_status cn_neuron_define_names(const cn_neuron *neuron, cn_scope *scope, cn_shape shape);
+
+// After that, the output of a type that has no state, at the time 0 and before the amplitude.
+clnet_value cn_neuron_build_output(const cn_neuron *neuron, cn_scope *scope, clnet_value current);
 
 // The steady firing rate as a function of the current. Starts as {0}.
 typedef struct {
@@ -39,5 +47,11 @@ clnet_status cn_rate_curve_apply(cn_rate_curve *curve, int64_t count, double *va
 
 // Replaces each rate with the current that gives it, and sets the curve's threshold.
 clnet_status cn_rate_curve_invert(cn_rate_curve *curve, int64_t count, double *values);
+
+// A curve that was measured, smoothed so that it has a slope, as a table for the call below.
+clnet_status cn_rate_curve_table(const cn_rate_curve *curve, cn_arena *arena, const float **table);
+
+// Interpolates the rates of the currents in such a table.
+clnet_value cn_rate_table_apply(clnet_graph *graph, const float *table, clnet_value current);
 
 #endif

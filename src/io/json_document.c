@@ -1,12 +1,14 @@
 #include "io/json_document.h"
 
 #include "io/file.h"
+#include "io/npz.h"
 
 #include <clnet/network.h>
 #include <errno.h>
 #include <iconv.h>
 #include <math.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { VERSION = 1, LARGEST_FILE = 1 << 28 };
 
@@ -36,11 +38,33 @@ static clnet_status read_stream(cn_document *document, FILE *stream, contents *r
                    cn_bytes_phrase(LARGEST_FILE).text);
 }
 
+static clnet_status read_archive_comment(cn_document *document, contents *read) {
+    cn_npz *npz = NULL;
+    document->is_archive = true;
+    CN_TRY(cn_npz_open(document->path, &npz));
+    *read = (contents){cn_arena_string(&document->arena, cn_npz_comment(npz)),
+                       strlen(cn_npz_comment(npz))};
+    cn_npz_close(npz);
+    if (read->length == 0)
+        return CN_FAIL(CLNET_ERROR_INPUT,
+                       "it holds arrays but no layers; if they are weights, name "
+                       "it under \"weights\" in the model's JSON");
+    return CLNET_OK;
+}
+
+// A pipe fails this test, and loses nothing to it.
+static bool is_archive(FILE *stream) {
+    char mark[4];
+    return pread(fileno(stream), mark, sizeof mark, 0) == sizeof mark &&
+           memcmp(mark, "PK\3\4", sizeof mark) == 0;
+}
+
 static clnet_status read_file(cn_document *document, contents *read) {
     FILE *stream = fopen(document->path, "rbe");
     if (!stream)
         return CN_FAIL(CLNET_ERROR_INPUT, "cannot open it: %s", cn_errno_phrase(errno).text);
-    clnet_status status = read_stream(document, stream, read);
+    clnet_status status = is_archive(stream) ? read_archive_comment(document, read)
+                                             : read_stream(document, stream, read);
     (void)fclose(stream);
     return status;
 }
@@ -108,7 +132,12 @@ clnet_status cn_document_parse(cn_document *document) {
 clnet_status cn_document_close(cn_document *document, clnet_status status) {
     json_decref(document->root);
     cn_arena_free(&document->arena);
-    return document->path ? cn_error_at(status, "%s", document->path) : status;
+    // The reader of archives names the file itself.
+    if (!document->path ||
+        (document->is_archive && status != CLNET_OK &&
+         strncmp(clnet_last_error(), document->path, strlen(document->path)) == 0))
+        return status;
+    return cn_error_at(status, "%s", document->path);
 }
 
 // A misspelling of "layers" counts too, so that the reader that can correct it gets the file.

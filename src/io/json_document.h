@@ -11,6 +11,7 @@
 typedef struct {
     const char *path;
     const char *text;
+    bool is_archive; // the file is an .npz of weights, whose comment is the text
     json_t *root;
     cn_arena arena;
     CN_LIST(cn_named_number) parameters;

@@ -1,9 +1,7 @@
-// Reads a layered model from JSON, through the public builders. See docs/networks.md.
-#include "io/json_document.h"
+// Reads a layered model from JSON, through the public builders. See docs/layers.md.
+#include "io/json_model.h"
 
-#include "front/model.h"
-
-#include <string.h>
+#include "io/json_network.h"
 
 static clnet_status read_input(cn_document *document, json_t *json, void *model) {
     int64_t shape[CLNET_MAX_RANK] = {0};
@@ -33,41 +31,53 @@ static clnet_status read_loss(cn_document *document, json_t *json, void *model) 
     return clnet_model_status(model);
 }
 
-static clnet_status add_activation(clnet_model *model, const char *name) {
-    clnet_activation activation = CLNET_RELU;
-    CN_TRY(clnet_activation_from_name(name, &activation));
-    clnet_model_add_activation(model, activation);
+static clnet_status read_pad(cn_document *document, json_t *json, void *place) {
+    double value = 0;
+    CN_TRY(cn_json_number(document, json, &value));
+    if (value > INT16_MAX || (value != 0 && cn_json_count(document, json, place) != CLNET_OK))
+        return CN_FAIL(CLNET_ERROR_INPUT, "it must be a whole number from 0 to %d, not %.15g",
+                       INT16_MAX, value);
+    return CLNET_OK;
+}
+
+static clnet_status read_dt(cn_document *document, json_t *json, void *model) {
+    double dt = 0;
+    CN_TRY(cn_json_positive(document, json, &dt));
+    clnet_model_set_dt(model, dt);
     return clnet_model_status(model);
 }
 
-static clnet_status read_dense(cn_document *document, json_t *json) {
-    const char *name = NULL;
-    const char *activation = NULL;
-    int64_t outputs = 0;
-    const cn_json_field fields[] = {{"type", NULL, NULL, true},
-                                    {"name", cn_json_text, &name, false},
-                                    {"outputs", cn_json_count, &outputs, true},
-                                    {"activation", cn_json_text, &activation, false}};
-    CN_TRY(cn_json_fields(document, json, CN_COUNT(fields), fields));
-    clnet_model_add_dense(document->product, name, outputs);
-    CN_TRY(clnet_model_status(document->product));
-    return activation ? add_activation(document->product, activation) : CLNET_OK;
+static clnet_status read_neuron_types(cn_document *document, clnet_model *model) {
+    if (!json_object_get(document->root, "neuron_types"))
+        return CLNET_OK;
+    CN_EACH (parameter, document->parameters)
+        clnet_network_set_parameter(model->neurons, parameter->name, parameter->value);
+    document->product = model->neurons;
+    clnet_status status = cn_json_each(document, "neuron_types", cn_json_neuron_type);
+    document->product = model;
+    CN_TRY(status);
+    return clnet_network_check(model->neurons);
 }
 
-static clnet_status read_layer(cn_document *document, json_t *json) {
-    const char *type = json_string_value(json_object_get(json, "type"));
-    // Without a type, a dense layer's keys give the best suggestions.
-    if (!json_object_get(json, "type") || (type && strcmp(type, "dense") == 0))
-        return read_dense(document, json);
-    clnet_activation activation = CLNET_RELU;
-    if (type && clnet_activation_from_name(type, &activation) != CLNET_OK) {
-        cn_suggestion suggestion = {.given = type};
-        cn_suggestion_consider(&suggestion, "dense");
-        return CN_FAIL(CLNET_ERROR_INPUT, "its type is not \"dense\"%s, and there is %s",
-                       cn_suggestion_phrase(&suggestion).text, clnet_last_error());
-    }
-    CN_TRY(cn_json_fields(document, json, 1, &(cn_json_field){"type", cn_json_text, &type, true}));
-    return add_activation(document->product, type);
+enum { SETTING_COUNT = 5 };
+
+// The keys that a model of any format may have.
+static void list_settings(clnet_model *model, cn_json_field fields[SETTING_COUNT]) {
+    fields[0] = (cn_json_field){"scale", read_scale, model, false};
+    fields[1] = (cn_json_field){"loss", read_loss, model, false};
+    fields[2] = (cn_json_field){"crop", cn_json_flag, &model->preparation.crop, false};
+    fields[3] = (cn_json_field){"pad", read_pad, &model->preparation.pad, false};
+    fields[4] = (cn_json_field){"flip", cn_json_flag, &model->preparation.flip, false};
+}
+
+clnet_status cn_model_read_settings(clnet_model *model, const char *text) {
+    cn_document document = {.text = text};
+    cn_json_field fields[SETTING_COUNT];
+    list_settings(model, fields);
+    clnet_status status = cn_document_parse(&document);
+    if (status == CLNET_OK)
+        status = cn_json_fields(&document, document.root, SETTING_COUNT, fields);
+    return cn_document_close(&document, status);
 }
 
 static clnet_status read_model(cn_document *document) {
@@ -79,17 +89,24 @@ static clnet_status read_model(cn_document *document) {
     if (document->path && !model->source)
         return CLNET_ERROR_MEMORY;
     const char *weights = NULL;
-    const cn_json_field fields[] = {{"version", NULL, NULL, true},
-                                    {"parameters", NULL, NULL, false},
-                                    {"input", read_input, model, true},
-                                    {"layers", NULL, NULL, true},
-                                    {"scale", read_scale, model, false},
-                                    {"loss", read_loss, model, false},
-                                    {"weights", cn_json_path, &weights, false}};
+    cn_json_field fields[] = {[SETTING_COUNT] = {"version", NULL, NULL, true},
+                              {"parameters", NULL, NULL, false},
+                              {"input", read_input, model, true},
+                              {"layers", NULL, NULL, true},
+                              {"weights", cn_json_path, &weights, false},
+                              {"standardise", cn_json_flag, &model->preparation.standardise, false},
+                              {"dt", read_dt, model, false},
+                              {"neuron_types", NULL, NULL, false},
+                              {"output_synapse", cn_json_positive, &model->output_synapse, false}};
+    list_settings(model, fields);
     CN_TRY(cn_json_fields(document, document->root, CN_COUNT(fields), fields));
-    CN_TRY(cn_json_each(document, "layers", read_layer));
+    CN_TRY(read_neuron_types(document, model));
+    CN_TRY(cn_json_each(document, "layers", cn_json_layer));
     if (clnet_model_parameter_count(model) == 0)
-        return CN_FAIL(CLNET_ERROR_INPUT, "layers: there must be at least one dense layer");
+        return CN_FAIL(CLNET_ERROR_INPUT,
+                       "layers: there must be at least one dense layer, or another with weights");
+    if (document->is_archive)
+        return clnet_model_load_weights(model, document->path);
     return weights ? cn_error_at(clnet_model_load_weights(model, weights), "weights") : CLNET_OK;
 }
 

@@ -1,4 +1,6 @@
 // Reads a spiking network from JSON, through the public builders. See docs/networks.md.
+#include "io/json_network.h"
+
 #include "front/network_equations.h"
 #include "io/json_numbers.h"
 
@@ -27,7 +29,7 @@ static clnet_status join_texts(cn_document *document, json_t *json, const char *
     return *joined ? CLNET_OK : CLNET_ERROR_MEMORY;
 }
 
-static clnet_status read_statements(cn_document *document, json_t *json, void *place) {
+clnet_status cn_json_statements(cn_document *document, json_t *json, void *place) {
     return join_texts(document, json, "", "\n", "", place);
 }
 
@@ -76,7 +78,7 @@ static clnet_status read_synapse(cn_document *document, json_t *json, void *plac
     return cn_json_fields(document, json, CN_COUNT(fields), fields);
 }
 
-static clnet_status read_parameters(cn_document *document, json_t *json, void *place) {
+clnet_status cn_json_parameters(cn_document *document, json_t *json, void *place) {
     if (!json_is_object(json))
         return cn_json_unexpected(json, "an object");
     clnet_parameter *items = CN_NEW(&document->arena, clnet_parameter, json_object_size(json));
@@ -97,14 +99,14 @@ static clnet_status read_parameters(cn_document *document, json_t *json, void *p
 
 // ---- Types
 
-static clnet_status read_neuron_type(cn_document *document, json_t *json) {
+clnet_status cn_json_neuron_type(cn_document *document, json_t *json) {
     clnet_neuron_type type = {.size = sizeof type};
     cn_parameters parameters = {0};
     const cn_json_field fields[] = {{"name", cn_json_text, &type.name, true},
-                                    {"parameters", read_parameters, &parameters, false},
-                                    {"constants", read_statements, &type.constants, false},
-                                    {"state", read_statements, &type.state, false},
-                                    {"step", read_statements, &type.step, true},
+                                    {"parameters", cn_json_parameters, &parameters, false},
+                                    {"constants", cn_json_statements, &type.constants, false},
+                                    {"state", cn_json_statements, &type.state, false},
+                                    {"step", cn_json_statements, &type.step, true},
                                     {"rate", cn_json_text, &type.rate, false},
                                     {"threshold", read_function, &type.threshold, false},
                                     {"spiking", cn_json_flag, &type.spiking, false}};
@@ -135,12 +137,12 @@ static clnet_status read_rule_type(cn_document *document, json_t *json) {
     const cn_json_field fields[] = {{"name", cn_json_text, &type.name, true},
                                     {"modifies", read_modifies, &type.modifies, false},
                                     {"input", read_rule_input, &type.input, false},
-                                    {"parameters", read_parameters, &parameters, false},
-                                    {"constants", read_statements, &type.constants, false},
-                                    {"state", read_statements, &type.state, false},
-                                    {"pre_state", read_statements, &type.pre_state, false},
-                                    {"post_state", read_statements, &type.post_state, false},
-                                    {"step", read_statements, &type.step, true}};
+                                    {"parameters", cn_json_parameters, &parameters, false},
+                                    {"constants", cn_json_statements, &type.constants, false},
+                                    {"state", cn_json_statements, &type.state, false},
+                                    {"pre_state", cn_json_statements, &type.pre_state, false},
+                                    {"post_state", cn_json_statements, &type.post_state, false},
+                                    {"step", cn_json_statements, &type.step, true}};
     CN_TRY(cn_json_fields(document, json, CN_COUNT(fields), fields));
     type.parameter_count = parameters.count;
     type.parameters = parameters.items;
@@ -193,8 +195,8 @@ static clnet_status read_population(cn_document *document, json_t *json) {
         {"dimensions", cn_json_count, &part.dimensions, false},
         {"radius", cn_json_positive, &part.radius, false},
         {"neuron", cn_json_text, &part.neuron, false},
-        {"parameters", read_parameters, &parameters, false},
-        {"initial_state", read_statements, &part.initial_state, false},
+        {"parameters", cn_json_parameters, &parameters, false},
+        {"initial_state", cn_json_statements, &part.initial_state, false},
         {"encoders", cn_json_numbers, &part.encoders, false},
         {"intercepts", cn_json_numbers, &part.intercepts, false},
         {"max_rates", cn_json_numbers, &part.max_rates, false},
@@ -215,7 +217,7 @@ static clnet_status read_rule(cn_document *document, json_t *json) {
     clnet_learning learning = {.size = sizeof learning, .rule = json_string_value(json)};
     cn_parameters parameters = {0};
     const cn_json_field fields[] = {{"rule", cn_json_text, &learning.rule, true},
-                                    {"parameters", read_parameters, &parameters, false},
+                                    {"parameters", cn_json_parameters, &parameters, false},
                                     {"pre_synapse", read_synapse, &learning.pre_synapse, false},
                                     {"post_synapse", read_synapse, &learning.post_synapse, false}};
     if (!learning.rule)
@@ -265,7 +267,7 @@ static clnet_status read_network(cn_document *document) {
     static const struct {
         const char *key;
         clnet_status (*read)(cn_document *, json_t *);
-    } lists[] = {{"neuron_types", read_neuron_type},
+    } lists[] = {{"neuron_types", cn_json_neuron_type},
                  {"rule_types", read_rule_type},
                  {"inputs", read_input},
                  {"nodes", read_node},

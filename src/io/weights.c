@@ -1,9 +1,14 @@
-// A model's weights as an .npz.
-#include "front/model.h"
+#include "io/weights.h"
+
 #include "io/npz.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
+
+// The figures that inputs are standardised by. A layer's parameters all have a dot in their names.
+#define MEAN "input mean"
+#define DEVIATION "input deviation"
 
 static clnet_status check_arguments(const clnet_model *model, const char *path) {
     CN_TRY(clnet_model_status(model));
@@ -21,7 +26,8 @@ static clnet_status check_arrays(const clnet_model *model, const char *path, cn_
                            cn_shape_phrase(&parameter->shape).text);
     }
     for (int i = 0; i < cn_npz_count(npz); i++)
-        if (clnet_model_parameter_shape(model, cn_npz_name(npz, i), NULL) < 0)
+        if (clnet_model_parameter_shape(model, cn_npz_name(npz, i), NULL) < 0 &&
+            strcmp(cn_npz_name(npz, i), MEAN) != 0 && strcmp(cn_npz_name(npz, i), DEVIATION) != 0)
             return CN_FAIL(CLNET_ERROR_INPUT, "%s: the model has no parameter \"%s\"", path,
                            cn_npz_name(npz, i));
     return CLNET_OK;
@@ -44,6 +50,37 @@ static clnet_status read_values(const char *path, cn_npz *npz, const cn_paramete
     return CLNET_OK;
 }
 
+static clnet_status read_standardisation(clnet_model *model, const char *path, cn_npz *npz,
+                                         cn_preparation *preparation) {
+    if (!cn_npz_has(npz, MEAN) && !cn_npz_has(npz, DEVIATION))
+        return CLNET_OK;
+    cn_array mean;
+    cn_array deviation;
+    CN_TRY(cn_npz_describe(npz, MEAN, &mean));
+    CN_TRY(cn_npz_describe(npz, DEVIATION, &deviation));
+    cn_shape widened = model->input;
+    if (!cn_shape_equal(&mean.shape, &deviation.shape) || !cn_shape_widen(&widened, &mean.shape) ||
+        !cn_shape_equal(&widened, &model->input) || cn_shape_elements(&mean.shape) == 0)
+        return CN_FAIL(CLNET_ERROR_INPUT,
+                       "%s: \"" MEAN "\" and \"" DEVIATION "\" have the shapes %s and %s, but need "
+                       "one that broadcasts to the input's, %s",
+                       path, cn_shape_phrase(&mean.shape).text,
+                       cn_shape_phrase(&deviation.shape).text, cn_shape_phrase(&model->input).text);
+    CN_TRY(cn_npz_read(npz, MEAN, CLNET_F32, &model->arena, &mean));
+    CN_TRY(cn_npz_read(npz, DEVIATION, CLNET_F32, &model->arena, &deviation));
+    preparation->shape = mean.shape;
+    preparation->mean = mean.data;
+    preparation->deviation = deviation.data;
+    for (int64_t i = 0; i < cn_shape_elements(&mean.shape); i++)
+        if (!isfinite(preparation->mean[i]) || !isnormal(preparation->deviation[i]) ||
+            preparation->deviation[i] < 0)
+            return CN_FAIL(CLNET_ERROR_INPUT,
+                           "%s: element %" PRId64 " of \"" MEAN "\" must be finite, and that of "
+                           "\"" DEVIATION "\" positive",
+                           path, i);
+    return CLNET_OK;
+}
+
 static clnet_status read_weights(const clnet_model *model, const char *path, cn_npz *npz,
                                  cn_weights *weights) {
     CN_TRY(check_arrays(model, path, npz));
@@ -59,19 +96,24 @@ clnet_status clnet_model_load_weights(clnet_model *model, const char *path) {
     CN_TRY(cn_npz_open(path, &npz));
     cn_weights weights = {0};
     clnet_status status = read_weights(model, path, npz, &weights);
+    cn_preparation preparation = model->preparation;
     if (status == CLNET_OK)
+        status = read_standardisation(model, path, npz, &preparation);
+    if (status == CLNET_OK) {
         cn_weights_swap(&weights, model);
+        model->preparation = preparation;
+    }
     cn_weights_free(&weights);
     cn_npz_close(npz);
     return status;
 }
 
-clnet_status clnet_model_save_weights(const clnet_model *model, const char *path) {
+clnet_status cn_weights_write(const clnet_model *model, const char *path, const char *comment) {
     CN_TRY(check_arguments(model, path));
     CN_EACH (parameter, model->parameters)
         CN_TRY(cn_parameter_check_set(parameter));
     cn_arena arena = {0};
-    cn_npz_entry *entries = CN_NEW(&arena, cn_npz_entry, model->parameters.count);
+    cn_npz_entry *entries = CN_NEW(&arena, cn_npz_entry, model->parameters.count + 2);
     if (!entries)
         return CLNET_ERROR_MEMORY;
     for (int i = 0; i < model->parameters.count; i++) {
@@ -81,7 +123,18 @@ clnet_status clnet_model_save_weights(const clnet_model *model, const char *path
                                     .shape = parameter->shape,
                                     .data = parameter->values};
     }
-    clnet_status status = cn_npz_write(path, model->parameters.count, entries);
+    int count = model->parameters.count;
+    const cn_preparation *figures = &model->preparation;
+    if (figures->mean) {
+        entries[count++] = (cn_npz_entry){MEAN, CLNET_F32, figures->shape, .data = figures->mean};
+        entries[count++] =
+            (cn_npz_entry){DEVIATION, CLNET_F32, figures->shape, .data = figures->deviation};
+    }
+    clnet_status status = cn_npz_write_commented(path, count, entries, comment);
     cn_arena_free(&arena);
     return status;
+}
+
+clnet_status clnet_model_save_weights(const clnet_model *model, const char *path) {
+    return cn_weights_write(model, path, NULL);
 }

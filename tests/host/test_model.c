@@ -36,12 +36,12 @@ static void builders_keep_their_first_error(void **state) {
     clnet_model_add_dense(model, NULL, INT64_MAX);
     check_failed(model, "too large");
     model = small_model();
-    clnet_model_add_activation(model, (clnet_activation)5);
+    clnet_model_add_activation(model, (clnet_activation)99);
     check_failed(model, "not a clnet_activation");
     model = small_model();
     clnet_model_set_scale(model, 0);
     check_failed(model, "scale");
-    check_failed(small_model(), "\"dense3\" needs at least 1 output");
+    check_failed(small_model(), "\"dense3\": outputs: it must be at least 1, not -5");
     check_failed(NULL, "NULL");
 }
 
