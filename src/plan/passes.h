@@ -65,6 +65,11 @@ bool cn_mirrors_base(const clnet_graph *graph, clnet_value x);
 
 clnet_status cn_build_stages(cn_plan *plan, int routine, const cn_fusion *fusion, cn_arena *arena);
 
+// ---- cost.c
+
+// Fills `names` of a stage that has its label.
+clnet_status cn_name_stage(cn_plan *plan, const cn_cluster *cluster, cn_stage *stage);
+
 // ---- tiling.c
 
 // Lays a stage out for one group (`wanted_groups` 1) or to share among about that many. A GPU

@@ -98,6 +98,9 @@ clnet_status cn_plan_verify(const cn_plan *plan);
 // The launches and memory, for people.
 void cn_plan_print(const cn_plan *plan, cn_text *text);
 
+// The launches and what flows between them, for Graphviz.
+clnet_status cn_plan_draw(const cn_plan *plan, cn_text *text);
+
 // ---- The numbers in a stage's code, counted in one order
 
 enum {

@@ -1,29 +1,58 @@
 // The plan as text.
-#include "plan/plan.h"
+#include "base/printable.h"
+#include "plan/cost.h"
 
 #include <inttypes.h>
+
+enum { NAMES_BYTES = 120 };
 
 static const char *plural(int64_t count) {
     return count == 1 ? "" : "s";
 }
 
-static void print_stage(const cn_stage *stage, cn_text *text) {
-    static const char *const kinds[] = {"map", "reduce", "product", "product"};
+const char *cn_stage_kind_name(cn_stage_kind kind) {
+    return kind == CN_STAGE_MAP ? "map" : kind == CN_STAGE_REDUCE ? "reduce" : "product";
+}
+
+const char *cn_launch_kind_name(cn_launch_kind kind) {
+    switch (kind) {
+    case CN_LAUNCH_SERIAL: return "serial";
+    case CN_LAUNCH_WIDE: return "wide";
+    case CN_LAUNCH_PRODUCT: return "tiled product";
+    case CN_LAUNCH_CLBLAST: return "CLBlast";
+    }
+    return "";
+}
+
+cn_phrase cn_stage_space_phrase(const cn_stage *stage) {
     cn_phrase space = {""};
     for (int axis = 0; axis < stage->rank; axis++) {
         const char *joint = axis == stage->kept ? " over " : " x ";
         space = cn_phrase_of("%s%s%" PRId64, space.text, axis ? joint : "", stage->extents[axis]);
     }
+    return space;
+}
+
+cn_phrase cn_launch_phrase(const cn_plan *plan, const cn_routine_plan *routine, int index) {
+    const cn_launch *launch = &routine->launches.items[index];
+    int64_t groups = launch->groups * plan->graph->replicas;
+    cn_phrase start = cn_phrase_of("launch %d: %s", index, cn_launch_kind_name(launch->kind));
+    return launch->kind == CN_LAUNCH_CLBLAST
+               ? start
+               : cn_phrase_of("%s, %" PRId64 " group%s", start.text, groups, plural(groups));
+}
+
+static void print_stage(const cn_stage *stage, cn_text *text) {
     cn_text_add(text, "    level %-3d %-8s%-22s %3d operation%-2s %s", stage->level,
-                kinds[stage->kind], space.text, stage->operations, plural(stage->operations),
-                stage->label);
+                cn_stage_kind_name(stage->kind), cn_stage_space_phrase(stage).text,
+                stage->operations, plural(stage->operations),
+                cn_names_phrase(stage->names.count, stage->names.items, NAMES_BYTES).text);
     if (stage->period > 1)
         cn_text_add(text, ", every %" PRId64 " steps", stage->period);
     cn_text_add(text, "\n");
 }
 
 static void print_routine(const cn_plan *plan, int index, cn_text *text) {
-    static const char *const kinds[] = {"serial", "wide", "tiled product", "CLBlast"};
     const cn_routine_plan *routine = &plan->routines[index];
     int operations = 0;
     CN_EACH (stage, routine->stages)
@@ -40,11 +69,7 @@ static void print_routine(const cn_plan *plan, int index, cn_text *text) {
                     index == CN_SETUP_ROUTINE ? ", once" : " a step");
     for (int i = 0; i < routine->launches.count; i++) {
         const cn_launch *launch = &routine->launches.items[i];
-        int64_t groups = launch->groups * plan->graph->replicas;
-        cn_text_add(text, "  launch %d: %s", i, kinds[launch->kind]);
-        if (launch->kind != CN_LAUNCH_CLBLAST)
-            cn_text_add(text, ", %" PRId64 " group%s", groups, plural(groups));
-        cn_text_add(text, "\n");
+        cn_text_add(text, "  %s\n", cn_launch_phrase(plan, routine, i).text);
         for (int stage = launch->first_stage; stage < launch->end_stage; stage++)
             print_stage(&routine->stages.items[stage], text);
     }

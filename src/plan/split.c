@@ -66,7 +66,10 @@ clnet_status cn_split_reduction(cn_plan *plan, cn_stage *stage, int64_t count, c
     int *moved_to = CN_NEW(&plan->arena, int, whole.code.count);
     if (!moved_to)
         return CLNET_ERROR_MEMORY;
-    *finish = (cn_stage){.kind = CN_STAGE_REDUCE, .label = whole.label, .period = whole.period};
+    *finish = (cn_stage){.kind = CN_STAGE_REDUCE,
+                         .label = whole.label,
+                         .names = whole.names,
+                         .period = whole.period};
     memcpy(finish->extents, whole.extents, sizeof whole.extents);
     *stage = *finish;
     stage->level = whole.level;

@@ -67,6 +67,8 @@ typedef enum {
     CN_STAGE_CLBLAST, // a product whose outer code is one store
 } cn_stage_kind;
 
+typedef CN_LIST(const char *) cn_names;
+
 // How a stage is laid over vectors or work-items. All of it is fixed in the kernel's source.
 typedef struct {
     int inner_axis; // the axis along which the inner code's lanes lie
@@ -84,6 +86,7 @@ typedef struct {
     cn_stage_kind kind;
     int level; // stages of one level do not depend on each other
     const char *label;
+    cn_names names; // of all that is fused here, each once, with `label` first
     int operations; // of the graph, fused here
     int rank;
     int kept; // at least 1; the axes after these are reduced

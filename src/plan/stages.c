@@ -384,6 +384,7 @@ static void add_stage(builder *b, const cn_cluster *cluster) {
                           .label = label_of(b, cluster),
                           .operations = cluster->tasks.count,
                           .period = cluster->period};
+    keep(b, cn_name_stage(b->plan, cluster, &b->stage));
     order_axes(b, cluster);
     add_section(b, cluster, true);
     b->stage.inner_count = b->stage.code.count;

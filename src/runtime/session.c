@@ -32,28 +32,37 @@ clnet_status cn_session_check_fit(clnet_device *device, const clnet_graph *graph
     return status;
 }
 
+static clnet_status write_plan(const cn_plan *plan, clnet_plan_format format, cn_text *text) {
+    if (format == CLNET_PLAN_DOT)
+        return cn_plan_draw(plan, text);
+    if (format == CLNET_PLAN_SUMMARY) {
+        cn_plan_print(plan, text);
+        return CLNET_OK;
+    }
+    cn_program program = {0};
+    clnet_status status = cn_emit(plan, &program);
+    if (status == CLNET_OK)
+        cn_text_add(text, "%s", program.source);
+    cn_program_free(&program);
+    return status;
+}
+
 clnet_status clnet_graph_plan(clnet_device *device, const clnet_graph *graph,
                               const clnet_session_options *options, clnet_plan_format format,
                               char **text) {
     if (!text)
         return CN_FAIL(CLNET_ERROR_INPUT, "clnet_graph_plan: `text` is NULL");
     *text = NULL;
-    if (format != CLNET_PLAN_SUMMARY && format != CLNET_PLAN_SOURCE)
+    if ((unsigned)format > CLNET_PLAN_DOT)
         return CN_FAIL(CLNET_ERROR_INPUT, "%d is not a clnet_plan_format", (int)format);
     clnet_session_options full;
     cn_plan *plan = NULL;
     CN_TRY(plan_for(device, graph, options, &full, &plan));
     cn_text written = {0};
-    cn_program program = {0};
-    clnet_status status = format == CLNET_PLAN_SOURCE ? cn_emit(plan, &program) : CLNET_OK;
-    if (status == CLNET_OK) {
-        if (format == CLNET_PLAN_SOURCE)
-            cn_text_add(&written, "%s", program.source);
-        else
-            cn_plan_print(plan, &written);
+    clnet_status status = write_plan(plan, format, &written);
+    if (status == CLNET_OK)
         status = cn_text_finish(&written, text);
-    }
-    cn_program_free(&program);
+    cn_text_free(&written);
     cn_plan_destroy(plan);
     return status;
 }
