@@ -91,11 +91,10 @@ static void run_view(const cn_node *node, operand from, double *out, int64_t cou
     for (int64_t i = 0; i < count; i++) {
         position at = position_of(&node->shape, i);
         position source = {{0}};
-        for (int axis = 0; axis < from.shape->rank; axis++) {
-            const cn_view_axis *map = &node->view[axis];
-            source.along[axis] =
-                map->start + (map->axis < 0 ? 0 : map->stride * at.along[map->axis]);
-        }
+        memcpy(source.along, node->view.start, sizeof source.along);
+        for (int axis = 0; axis < node->shape.rank; axis++)
+            source.along[node->view.steps[axis].axis] +=
+                node->view.steps[axis].stride * at.along[axis];
         out[i] = from.values[element_at(from.shape, &source, from.shape->rank)];
     }
 }

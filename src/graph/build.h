@@ -28,12 +28,18 @@ bool cn_literal_value(const clnet_graph *graph, clnet_value x, double *value);
 
 // ---- Views
 
-clnet_value cn_view(clnet_graph *graph, clnet_value x, cn_shape shape, const cn_view_axis *axes);
+clnet_value cn_view(clnet_graph *graph, clnet_value x, cn_shape shape, const cn_view_map *map);
 clnet_value cn_reshape(clnet_graph *graph, clnet_value x, cn_shape shape);
 clnet_value cn_broadcast(clnet_graph *graph, clnet_value x, cn_shape shape);
 
+// The map of a view that shows its source as it is.
+cn_view_map cn_whole_view(void);
+
 // Inserts an axis of size 1, which becomes `axis` of the result.
 clnet_value cn_unsqueeze(clnet_graph *graph, clnet_value x, int axis);
+
+// Whether x is a view whose matrices' rows are columns of its source.
+bool cn_is_transposed(const clnet_graph *graph, clnet_value x);
 
 // Transposes each matrix of a stack.
 clnet_value cn_swap_last_axes(clnet_graph *graph, clnet_value x);
@@ -70,8 +76,15 @@ cn_scalar_op cn_reduction_op(clnet_reduction kind);
 // What a reduction of nothing gives. Infinite for max and min, whatever the type.
 double cn_reduction_identity(clnet_reduction kind);
 
+// The type of a product of the elements of a and b.
+clnet_type cn_product_type(clnet_graph *graph, clnet_value a, clnet_value b);
+
 // A CN_GATHER node, as graph.h describes it.
 clnet_value cn_gather_elements(clnet_graph *graph, clnet_value x, clnet_value indices, int axis);
+
+// A CN_WINDOW node, whose shapes are known to fit. `second` is unused by a max pool.
+clnet_value cn_window_node(clnet_graph *graph, cn_window_kind kind, const cn_window *over,
+                           clnet_value first, clnet_value second, cn_shape shape);
 
 // Where in its channel, counted row-major as i32, each result of a max pool first occurs.
 clnet_value cn_pool_positions(clnet_graph *graph, clnet_value x, const clnet_window *window);

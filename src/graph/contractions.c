@@ -73,6 +73,16 @@ static cn_shape extended(cn_shape shape, int64_t size) {
     return shape;
 }
 
+clnet_type cn_product_type(clnet_graph *graph, clnet_value a, clnet_value b) {
+    clnet_value ones[2] = {a, b};
+    for (int i = 0; i < 2; i++) {
+        const cn_node *node = cn_operand(graph, ones[i]);
+        ones[i] = cn_literal(graph, node ? node->type : CLNET_F32, 1);
+    }
+    const cn_node *product = cn_operand(graph, cn_binary(graph, CN_MUL, ones[0], ones[1]));
+    return product ? product->type : CLNET_F32;
+}
+
 clnet_value clnet_matmul(clnet_graph *graph, clnet_value a, clnet_value b) {
     const cn_node *left = cn_operand(graph, a);
     const cn_node *right = cn_operand(graph, b);
@@ -86,32 +96,22 @@ clnet_value clnet_matmul(clnet_graph *graph, clnet_value a, clnet_value b) {
         p->dims[p->rank - 1] != q->dims[q->rank > 1 ? q->rank - 2 : 0])
         return cn_graph_fail(graph, "cannot multiply the matrices %s and %s",
                              cn_shape_phrase(p).text, cn_shape_phrase(q).text);
-    // A small product becomes a multiply and a sum, which takes one more axis.
-    if (cn_shape_squeezed(&stack).rank > CLNET_MAX_RANK - 3)
-        return cn_graph_fail(
-            graph, "a stack of matrices may have %d axes longer than 1, not %s; reshape it",
-            CLNET_MAX_RANK - 3, cn_shape_phrase(&stack).text);
     int64_t rows = p->rank > 1 ? p->dims[p->rank - 2] : 1;
     int64_t depth = p->dims[p->rank - 1];
     int64_t columns = q->rank > 1 ? q->dims[q->rank - 1] : 1;
     cn_shape result = p->rank > 1 ? extended(stack, rows) : stack;
     result = q->rank > 1 ? extended(result, columns) : result;
 
-    // The type is that of a product of their elements.
-    const cn_node *element =
-        cn_operand(graph, cn_binary(graph, CN_MUL, cn_literal(graph, left->type, 1),
-                                    cn_literal(graph, right->type, 1)));
-    if (!element)
-        return CLNET_NO_VALUE;
+    clnet_type type = cn_product_type(graph, a, b);
     if (depth == 0 || cn_shape_elements(&result) == 0)
-        return cn_filled(graph, element->type, result, 0);
-    a = clnet_cast(graph, a, element->type);
-    b = clnet_cast(graph, q->rank > 1 ? b : cn_unsqueeze(graph, b, 1), element->type);
+        return cn_filled(graph, type, result, 0);
+    a = clnet_cast(graph, a, type);
+    b = clnet_cast(graph, q->rank > 1 ? b : cn_unsqueeze(graph, b, 1), type);
     clnet_value inputs[2] = {0};
     inputs[0] = cn_broadcast(graph, a, extended(extended(stack, rows), depth));
     inputs[1] = cn_broadcast(graph, b, extended(extended(stack, depth), columns));
     cn_node node = {.op = CN_MATMUL,
-                    .type = element->type,
+                    .type = type,
                     .shape = extended(extended(stack, rows), columns),
                     .input_count = 2,
                     .inputs = inputs};

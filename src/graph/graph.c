@@ -125,7 +125,7 @@ clnet_value cn_graph_find(const clnet_graph *graph, const char *name) {
 }
 
 typedef struct {
-    int64_t words[8 + 4 * CLNET_MAX_RANK];
+    int64_t words[8 + 4 * CN_MAX_RANK];
     size_t count; // 0 for a node that is never shared
 } content_key;
 
@@ -141,14 +141,20 @@ static content_key content_of(const clnet_graph *graph, const cn_node *node) {
         memcpy(&key.words[key.count++], &node->literal.value, sizeof(double));
         key.words[key.count++] = node->literal.adapts;
     } else if (node->op == CN_VIEW) {
-        size_t axes = (size_t)cn_node_at(graph, node->inputs[0])->shape.rank;
-        memcpy(&key.words[key.count], node->view, axes * sizeof *node->view);
-        key.count += 3 * axes;
+        for (int i = 0; i < cn_node_at(graph, node->inputs[0])->shape.rank; i++)
+            key.words[key.count++] = node->view.start[i];
+        memcpy(&key.words[key.count], node->view.steps,
+               (size_t)node->shape.rank * sizeof(cn_view_step));
+        key.count += 2 * (size_t)node->shape.rank;
+    } else if (node->op == CN_WINDOW) {
+        key.words[key.count++] = node->window.kind;
+        memcpy(&key.words[key.count], &node->window.over, sizeof(cn_window));
+        key.count += sizeof(cn_window) / sizeof(int64_t);
     } else if (node->op == CN_CONCAT || node->op == CN_GATHER) {
         key.words[key.count++] = node->axis;
     } else if (node->op == CN_MAP) {
         key.words[key.count++] = node->scalar;
-    } else if (node->op == CN_REDUCE) {
+    } else if (node->op == CN_REDUCE || node->op == CN_PRODUCT) {
         key.words[key.count++] = node->reduce.kind;
         key.words[key.count++] = node->reduce.axes;
     }

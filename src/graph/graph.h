@@ -18,21 +18,61 @@ typedef enum {
     CN_VIEW,
     CN_RESHAPE,
     CN_CONCAT,
-    CN_MAP,    // its operands broadcast, and already have the types that it works in
-    CN_REDUCE, // keeps the reduced axes, with size 1
-    CN_MATMUL, // [stack..., m, k] by [stack..., k, n], with equal stacks
-    CN_GATHER, // inputs (x, indices) of the result's rank, which broadcast to it off `axis`:
-               // result[i] = x[i, with indices[i] along `axis`]
+    CN_MAP,     // its operands broadcast, and already have the types that it works in
+    CN_REDUCE,  // keeps the reduced axes, with size 1
+    CN_MATMUL,  // [stack..., m, k] by [stack..., k, n], with equal stacks
+    CN_GATHER,  // inputs (x, indices) of the result's rank, which broadcast to it off `axis`:
+                // result[i] = x[i, with indices[i] along `axis`]
+    CN_WINDOW,  // a convolution, a max pool or a gradient of one; lowering removes it
+    CN_PRODUCT, // only lowering makes it: the sum, as in CN_REDUCE, of two views of one shape
+                // multiplied
     CN_OP_COUNT
 } cn_op;
 
-// A source axis is read at start + stride * (the view's index along `axis`), or at `start` alone
-// where `axis` is -1. No two share an axis, and the view repeats along those that none names.
 typedef struct {
-    int64_t start;
+    int64_t axis;   // of the source
+    int64_t stride; // 0 where the view repeats, and along axes of size 1
+} cn_view_step;
+
+// A view's first element is the source's at `start`, and each of its axes takes steps from there.
+// Only in a lowered graph may several step along the same axis of the source.
+typedef struct {
+    int64_t start[CN_MAX_RANK];      // by axis of the source
+    cn_view_step steps[CN_MAX_RANK]; // by axis of the view
+} cn_view_map;
+
+// Windows relate x [examples, groups * inputs, i...], w [groups * outputs, inputs, k...] and
+// y [examples, groups * outputs, o...], where i = o * stride + k * dilation - pad. Places outside x
+// do not count. Each kind is listed with its inputs, and then its result.
+typedef enum {
+    CN_WINDOW_CONV,      // x, w: y
+    CN_WINDOW_INPUT,     // y, w: x, the sum of y * w over all that meet it
+    CN_WINDOW_WEIGHT,    // x, y: w, likewise
+    CN_WINDOW_MAX,       // x: y
+    CN_WINDOW_POSITIONS, // x, y: where in its channel of x each maximum first occurs, as i32
+    CN_WINDOW_UNPOOL,    // y, positions: x, the sum of the elements of y that name it
+} cn_window_kind;
+
+typedef struct {
+    int64_t extent;
     int64_t stride;
-    int64_t axis;
-} cn_view_axis;
+    int64_t dilation;
+    int64_t pad;
+} cn_window_axis;
+
+typedef struct {
+    int64_t groups;
+    cn_window_axis axes[CLNET_MAX_WINDOW_RANK];
+} cn_window;
+
+// A transpose: axis i of its result is axes[i] of its source. All zeros stand for none.
+typedef struct {
+    int axes[CN_MAX_RANK];
+} cn_order;
+
+static inline bool cn_order_moves(const cn_order *order) {
+    return order->axes[0] != order->axes[1];
+}
 
 typedef struct {
     cn_op op;
@@ -46,6 +86,7 @@ typedef struct {
             const void *data; // NULL for zeros
             bool per_replica; // whether `data` has a leading replica axis
             bool hidden;      // a state that a pass made, which its name does not find
+            cn_order order;   // the node is this transpose of the array that `data` and users see
         } stored;
         struct {
             double value; // already rounded to the node's type, unless `adapts`
@@ -60,13 +101,18 @@ typedef struct {
             int stream;
             bool once;
         } random;
-        cn_view_axis view[CLNET_MAX_RANK]; // one for each axis of the source
-        int axis;                          // of a concat or gather
+        cn_view_map view;
+        int axis; // of a concat or gather
         cn_scalar_op scalar;
         struct {
             clnet_reduction kind;
-            unsigned axes; // one bit for each
+            unsigned axes;   // one bit for each
+            bool by_library; // a product of two plain matrices that CLBlast is to make
         } reduce;
+        struct {
+            cn_window_kind kind;
+            cn_window over;
+        } window;
     };
 } cn_node;
 
@@ -156,8 +202,10 @@ static inline bool cn_op_is_stored(cn_op op) {
     return op == CN_INPUT || op == CN_CONSTANT || op == CN_STATE;
 }
 
+// In a lowered graph.
 static inline bool cn_op_computes(cn_op op) {
-    return op == CN_RANDOM || op == CN_MAP || op == CN_REDUCE || op == CN_MATMUL || op == CN_GATHER;
+    return op == CN_RANDOM || op == CN_MAP || op == CN_REDUCE || op == CN_PRODUCT ||
+           op == CN_GATHER;
 }
 
 // The value whose elements x shows, through any views and reshapes.
@@ -167,6 +215,9 @@ static inline clnet_value cn_base_of(const clnet_graph *graph, clnet_value x) {
     return x;
 }
 
+// Whether each element of x is the same element of its base, in the same place.
+bool cn_mirrors_base(const clnet_graph *graph, clnet_value x);
+
 // Whether a node differs from step to step by itself, whatever its inputs do.
 static inline bool cn_node_changes(const cn_node *node) {
     return node->op == CN_INPUT || node->op == CN_STATE || node->op == CN_STEP ||
@@ -175,6 +226,12 @@ static inline bool cn_node_changes(const cn_node *node) {
 
 // Sets needed[v] for each value that the routine's effects depend on.
 void cn_routine_mark(const clnet_graph *graph, const cn_routine *routine, bool *needed);
+
+// The shape of a stored array as users see it.
+cn_shape cn_stored_shape(const cn_node *node);
+
+// Copies one replica's worth of a stored array between the users' order and the node's.
+void cn_stored_reorder(const cn_node *node, bool to_users, const void *from, void *to);
 
 // Checks the invariants that this header states. A failure is CLNET_ERROR_INTERNAL.
 clnet_status cn_graph_verify(const clnet_graph *graph);

@@ -5,13 +5,19 @@
 
 const char *cn_node_op_name(const cn_node *node) {
     static const char *const names[CN_OP_COUNT] = {
-        [CN_INPUT] = "input",     [CN_CONSTANT] = "constant", [CN_STATE] = "state",
-        [CN_LITERAL] = "literal", [CN_STEP] = "step",         [CN_SEED] = "seed",
-        [CN_IOTA] = "iota",       [CN_RANDOM] = "random",     [CN_VIEW] = "view",
-        [CN_RESHAPE] = "reshape", [CN_CONCAT] = "concat",     [CN_MATMUL] = "matmul",
-        [CN_GATHER] = "gather",
+        [CN_INPUT] = "input",   [CN_CONSTANT] = "constant",
+        [CN_STATE] = "state",   [CN_LITERAL] = "literal",
+        [CN_STEP] = "step",     [CN_SEED] = "seed",
+        [CN_IOTA] = "iota",     [CN_RANDOM] = "random",
+        [CN_VIEW] = "view",     [CN_RESHAPE] = "reshape",
+        [CN_CONCAT] = "concat", [CN_MATMUL] = "matmul",
+        [CN_GATHER] = "gather", [CN_PRODUCT] = "sum_of_products",
     };
     static const char *const reductions[] = {"sum", "product", "reduce_max", "reduce_min"};
+    static const char *const windows[] = {"conv",     "conv_transposed", "conv_weights",
+                                          "max_pool", "max_positions",   "unpool"};
+    if (node->op == CN_WINDOW)
+        return windows[node->window.kind];
     if (node->op == CN_MAP)
         return cn_scalar_describe(node->scalar)->name;
     return node->op == CN_REDUCE ? reductions[node->reduce.kind] : names[node->op];
@@ -29,10 +35,10 @@ static void print_node(const clnet_graph *graph, clnet_value value, cn_text *tex
         cn_text_add(text, " along %d", node->axis);
     for (int i = 0; node->op == CN_VIEW && i < cn_node_at(graph, node->inputs[0])->shape.rank;
          i++) {
-        cn_view_axis map = node->view[i];
-        cn_text_add(text, "[%" PRId64, map.start);
-        if (map.axis >= 0)
-            cn_text_add(text, "%+" PRId64 "*i%" PRId64, map.stride, map.axis);
+        cn_text_add(text, "[%" PRId64, node->view.start[i]);
+        for (int axis = 0; axis < node->shape.rank; axis++)
+            if (node->view.steps[axis].axis == i && node->view.steps[axis].stride != 0)
+                cn_text_add(text, "%+" PRId64 "*i%d", node->view.steps[axis].stride, axis);
         cn_text_add(text, "]");
     }
     cn_text_add(text, *node->name ? " \"%s\"\n" : "%s\n", node->name);

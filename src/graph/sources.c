@@ -42,8 +42,10 @@ clnet_value clnet_replica_constant(clnet_graph *graph, clnet_type type, int rank
 
 clnet_value cn_borrowed_constant(clnet_graph *graph, clnet_type type, cn_shape shape,
                                  const void *data, bool per_replica) {
-    cn_node node = {
-        .op = CN_CONSTANT, .type = type, .shape = shape, .stored = {data, per_replica, false}};
+    cn_node node = {.op = CN_CONSTANT,
+                    .type = type,
+                    .shape = shape,
+                    .stored = {.data = data, .per_replica = per_replica}};
     return cn_graph_add(graph, &node);
 }
 

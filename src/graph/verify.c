@@ -7,19 +7,18 @@ static bool broadcasts_to(const cn_shape *shape, const cn_shape *target) {
 }
 
 static bool view_holds(const cn_node *node, const cn_node *source) {
-    unsigned used = 0;
-    for (int i = 0; i < source->shape.rank; i++) {
-        cn_view_axis map = node->view[i];
-        int64_t last = map.start;
-        if (map.axis >= node->shape.rank || (map.axis >= 0 && (used >> map.axis & 1)))
+    cn_view_map low = node->view;
+    cn_view_map high = node->view;
+    for (int axis = 0; axis < node->shape.rank; axis++) {
+        cn_view_step step = node->view.steps[axis];
+        if (step.stride != 0 && step.axis >= source->shape.rank)
             return false;
-        if (map.axis >= 0) {
-            used |= 1U << map.axis;
-            last += map.stride * (node->shape.dims[map.axis] - 1);
-        }
-        if (cn_min(map.start, last) < 0 || cn_max(map.start, last) >= source->shape.dims[i])
-            return false;
+        (step.stride < 0 ? &low : &high)->start[step.axis] +=
+            step.stride * (node->shape.dims[axis] - 1);
     }
+    for (int i = 0; i < source->shape.rank; i++)
+        if (low.start[i] < 0 || high.start[i] >= source->shape.dims[i])
+            return false;
     return source->op != CN_VIEW && source->type == node->type;
 }
 
@@ -77,6 +76,15 @@ static bool gather_holds(const cn_node *node, const cn_node *source, const cn_no
            broadcasts_to(&across, &node->shape) && broadcasts_to(&indices->shape, &node->shape);
 }
 
+static bool window_holds(const cn_node *node, const cn_node *first, const cn_node *last) {
+    int rank = node->shape.rank;
+    cn_window_kind kind = node->window.kind;
+    return rank > 2 && rank <= 2 + CLNET_MAX_WINDOW_RANK && first->shape.rank == rank &&
+           last->shape.rank == rank && node->input_count == (kind == CN_WINDOW_MAX ? 1 : 2) &&
+           node->type == (kind == CN_WINDOW_POSITIONS ? CLNET_I32 : first->type) &&
+           last->type == (kind == CN_WINDOW_UNPOOL ? CLNET_I32 : first->type);
+}
+
 static bool node_holds(const clnet_graph *graph, clnet_value value) {
     const cn_node *node = cn_node_at(graph, value);
     for (int i = 0; i < node->input_count; i++)
@@ -95,6 +103,10 @@ static bool node_holds(const clnet_graph *graph, clnet_value value) {
     case CN_MAP: return map_holds(graph, node);
     case CN_REDUCE: return reduce_holds(node, first);
     case CN_MATMUL: return matmul_holds(node, first, last);
+    case CN_WINDOW: return window_holds(node, first, last);
+    case CN_PRODUCT:
+        return reduce_holds(node, first) && reduce_holds(node, last) &&
+               cn_shape_equal(&first->shape, &last->shape);
     case CN_GATHER: return gather_holds(node, first, last);
     default: return false;
     }

@@ -2,46 +2,45 @@
 #include "graph/build.h"
 
 #include <inttypes.h>
+#include <string.h>
 
-static cn_view_axis whole_axis(int axis) {
-    return (cn_view_axis){0, 1, axis};
-}
-
-static void whole_axes(cn_view_axis axes[CLNET_MAX_RANK]) {
-    for (int axis = 0; axis < CLNET_MAX_RANK; axis++)
-        axes[axis] = whole_axis(axis);
+cn_view_map cn_whole_view(void) {
+    cn_view_map map = {{0}, {{0}}};
+    for (int axis = 0; axis < CN_MAX_RANK; axis++)
+        map.steps[axis] = (cn_view_step){axis, 1};
+    return map;
 }
 
 static bool is_identity(const cn_node *view, const cn_shape *source) {
     bool same = cn_shape_equal(&view->shape, source);
     for (int i = 0; same && i < source->rank; i++)
-        same = source->dims[i] == 1 || (view->view[i].axis == i && view->view[i].stride == 1);
+        same = source->dims[i] == 1 ||
+               (view->view.steps[i].axis == i && view->view.steps[i].stride == 1);
     return same;
 }
 
-clnet_value cn_view(clnet_graph *graph, clnet_value x, cn_shape shape, const cn_view_axis *axes) {
+clnet_value cn_view(clnet_graph *graph, clnet_value x, cn_shape shape, const cn_view_map *map) {
     const cn_node *source = cn_operand(graph, x);
     if (!source)
         return CLNET_NO_VALUE;
     // A view of a view is one view. An empty one reads nothing, so it needs no source.
-    const cn_node *inner = source->op == CN_VIEW ? source : NULL;
-    clnet_value base = inner ? inner->inputs[0] : x;
-    if (cn_shape_elements(&shape) == 0)
+    clnet_value base = source->op == CN_VIEW ? source->inputs[0] : x;
+    cn_view_map inner = source->op == CN_VIEW ? source->view : cn_whole_view();
+    if (cn_shape_elements(&shape) == 0) {
         base = cn_literal(graph, source->type, 0);
-    cn_shape base_shape = cn_shape_of(graph, base);
+        inner = (cn_view_map){{0}, {{0}}};
+    }
     cn_node node = {
         .op = CN_VIEW, .type = source->type, .shape = shape, .input_count = 1, .inputs = &base};
-    for (int i = 0; i < base_shape.rank; i++) {
-        cn_view_axis map = inner ? inner->view[i] : whole_axis(i);
-        if (map.axis >= 0) {
-            cn_view_axis outer = axes[map.axis];
-            map.start += map.stride * outer.start;
-            bool moves = outer.axis >= 0 && shape.dims[outer.axis] > 1;
-            map.stride = moves ? map.stride * outer.stride : 0;
-            map.axis = moves ? outer.axis : -1;
-        }
-        node.view[i] = map;
+    memcpy(node.view.start, inner.start, sizeof inner.start);
+    for (int i = 0; i < source->shape.rank; i++)
+        node.view.start[inner.steps[i].axis] += inner.steps[i].stride * map->start[i];
+    for (int i = 0; i < CN_MAX_RANK; i++) {
+        cn_view_step step = inner.steps[map->steps[i].axis];
+        step.stride = shape.dims[i] > 1 ? step.stride * map->steps[i].stride : 0;
+        node.view.steps[i] = (cn_view_step){step.stride ? step.axis : 0, step.stride};
     }
+    cn_shape base_shape = cn_shape_of(graph, base);
     return is_identity(&node, &base_shape) ? base : cn_graph_add(graph, &node);
 }
 
@@ -60,34 +59,63 @@ clnet_value clnet_slice(clnet_graph *graph, clnet_value x, int axis, int64_t sta
                              "%" PRId64 " elements from %" PRId64 " with stride %" PRId64
                              " are no slice of axis %d of %s",
                              count, start, stride, axis, cn_shape_phrase(&shape).text);
-    cn_view_axis axes[CLNET_MAX_RANK];
-    whole_axes(axes);
-    axes[axis] = (cn_view_axis){start, stride, axis};
+    cn_view_map map = cn_whole_view();
+    map.start[axis] = count > 0 ? start : 0;
+    map.steps[axis].stride = count > 1 ? stride : 0;
     shape.dims[axis] = count;
-    return cn_view(graph, x, shape, axes);
+    return cn_view(graph, x, shape, &map);
 }
 
 clnet_value clnet_transpose(clnet_graph *graph, clnet_value x, const int *order) {
     cn_shape source = cn_shape_of(graph, x);
     cn_shape shape = source;
-    cn_view_axis axes[CLNET_MAX_RANK] = {{0}};
+    cn_view_map map = cn_whole_view();
+    unsigned named = 0;
     for (int axis = 0; axis < source.rank; axis++) {
         int from = order ? order[axis] : source.rank - 1 - axis;
         if (!cn_check_axis(graph, &source, &from))
             return CLNET_NO_VALUE;
-        if (axes[from].stride != 0)
+        if (named >> from & 1)
             return cn_graph_fail(graph, "a transpose names axis %d twice", from);
-        axes[from] = whole_axis(axis);
+        named |= 1U << from;
+        map.steps[axis].axis = from;
         shape.dims[axis] = source.dims[from];
     }
-    return cn_view(graph, x, shape, axes);
+    return cn_view(graph, x, shape, &map);
+}
+
+bool cn_mirrors_base(const clnet_graph *graph, clnet_value x) {
+    const cn_node *node = cn_node_at(graph, x);
+    if (node->op != CN_VIEW)
+        return node->op != CN_RESHAPE;
+    const cn_node *source = cn_node_at(graph, node->inputs[0]);
+    int64_t previous = -1;
+    for (int i = 0; i < node->shape.rank; i++) {
+        cn_view_step step = node->view.steps[i];
+        if (node->shape.dims[i] == 1)
+            continue;
+        if (step.axis <= previous || step.stride != 1 ||
+            source->shape.dims[step.axis] != node->shape.dims[i])
+            return false;
+        previous = step.axis;
+    }
+    return source->op != CN_RESHAPE &&
+           cn_shape_elements(&node->shape) == cn_shape_elements(&source->shape);
+}
+
+bool cn_is_transposed(const clnet_graph *graph, clnet_value x) {
+    const cn_node *node = cn_node_at(graph, x);
+    if (node->op != CN_VIEW || node->shape.rank < 2)
+        return false;
+    const cn_view_step *last = &node->view.steps[node->shape.rank - 1];
+    return last->stride != 0 && last[-1].axis > last->axis;
 }
 
 clnet_value cn_swap_last_axes(clnet_graph *graph, clnet_value x) {
     int rank = cn_shape_of(graph, x).rank;
     if (rank < 2)
         return cn_graph_fail(graph, "only a matrix can be transposed");
-    int order[CLNET_MAX_RANK] = {0};
+    int order[CN_MAX_RANK] = {0};
     for (int axis = 0; axis < rank; axis++)
         order[axis] = axis < rank - 2 ? axis : 2 * rank - 3 - axis;
     return clnet_transpose(graph, x, order);
@@ -99,10 +127,10 @@ clnet_value cn_broadcast(clnet_graph *graph, clnet_value x, cn_shape shape) {
     if (!cn_shape_widen(&wide, &source) || !cn_shape_equal(&wide, &shape))
         return cn_graph_fail(graph, "the shape %s does not broadcast to %s",
                              cn_shape_phrase(&source).text, cn_shape_phrase(&shape).text);
-    cn_view_axis axes[CLNET_MAX_RANK] = {{0}};
+    cn_view_map map = {{0}, {{0}}};
     for (int i = 0; i < source.rank; i++)
-        axes[i] = whole_axis(source.dims[i] == 1 ? -1 : shape.rank - source.rank + i);
-    return cn_view(graph, x, shape, axes);
+        map.steps[shape.rank - source.rank + i] = (cn_view_step){i, source.dims[i] != 1};
+    return cn_view(graph, x, shape, &map);
 }
 
 clnet_value clnet_broadcast(clnet_graph *graph, clnet_value x, int rank, const int64_t *shape) {
@@ -114,14 +142,15 @@ clnet_value clnet_broadcast(clnet_graph *graph, clnet_value x, int rank, const i
 // A reshape that only adds and drops axes of size 1.
 static clnet_value move_unit_axes(clnet_graph *graph, clnet_value x, const cn_shape *source,
                                   cn_shape shape) {
-    cn_view_axis axes[CLNET_MAX_RANK] = {{0}};
+    cn_view_map map = {{0}, {{0}}};
     int next = 0;
     for (int i = 0; i < source->rank; i++) {
         while (next < shape.rank && shape.dims[next] == 1)
             next++;
-        axes[i] = whole_axis(source->dims[i] == 1 ? -1 : next++);
+        if (source->dims[i] != 1)
+            map.steps[next++] = (cn_view_step){i, 1};
     }
-    return cn_view(graph, x, shape, axes);
+    return cn_view(graph, x, shape, &map);
 }
 
 clnet_value cn_reshape(clnet_graph *graph, clnet_value x, cn_shape shape) {
@@ -155,8 +184,8 @@ clnet_value clnet_reshape(clnet_graph *graph, clnet_value x, int rank, const int
 
 clnet_value cn_unsqueeze(clnet_graph *graph, clnet_value x, int axis) {
     cn_shape shape = cn_shape_of(graph, x);
-    if (shape.rank == CLNET_MAX_RANK)
-        return cn_graph_fail(graph, "this needs more than %d axes", CLNET_MAX_RANK);
+    if (shape.rank == CN_MAX_RANK)
+        return cn_graph_fail(graph, "this needs more than %d axes", CN_MAX_RANK);
     shape.rank++;
     if (!cn_check_axis(graph, &shape, &axis))
         return CLNET_NO_VALUE;
@@ -196,4 +225,27 @@ clnet_value clnet_concat(clnet_graph *graph, int count, const clnet_value *parts
     if (node.input_count == 0)
         return cn_filled(graph, node.type, node.shape, 0);
     return node.input_count == 1 ? kept[0] : cn_graph_add(graph, &node);
+}
+
+clnet_value cn_pad(clnet_graph *graph, clnet_value x, int axis, int64_t before, int64_t after,
+                   double fill) {
+    const cn_node *source = cn_operand(graph, x);
+    if (!source || !cn_check_axis(graph, &source->shape, &axis))
+        return CLNET_NO_VALUE;
+    int64_t size = source->shape.dims[axis];
+    if (cn_max(before, after) >= CN_TOO_LARGE || cn_min(before, after) <= -CN_TOO_LARGE ||
+        before + size + after < 0)
+        return cn_graph_fail(graph, "cannot pad axis %d of %s by %" PRId64 " and %" PRId64, axis,
+                             cn_shape_phrase(&source->shape).text, before, after);
+    int64_t total = before + size + after;
+    int64_t first = cn_max(0, -before);
+    int64_t kept = cn_max(0, size + cn_min(0, after) - first);
+    cn_shape head = source->shape;
+    cn_shape tail = source->shape;
+    head.dims[axis] = cn_min(cn_max(0, before), total);
+    tail.dims[axis] = total - head.dims[axis] - kept;
+    clnet_value parts[3] = {cn_filled(graph, source->type, head, fill)};
+    parts[1] = clnet_slice(graph, x, axis, first, kept, 1);
+    parts[2] = cn_filled(graph, source->type, tail, fill);
+    return clnet_concat(graph, CN_COUNT(parts), parts, axis);
 }

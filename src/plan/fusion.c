@@ -47,25 +47,6 @@ typedef struct {
     bool *inlined;
 } fuser;
 
-bool cn_mirrors_base(const clnet_graph *graph, clnet_value x) {
-    const cn_node *node = cn_node_at(graph, x);
-    if (node->op != CN_VIEW)
-        return node->op != CN_RESHAPE;
-    const cn_node *source = cn_node_at(graph, node->inputs[0]);
-    int64_t previous = -1;
-    for (int i = 0; i < source->shape.rank; i++) {
-        cn_view_axis map = node->view[i];
-        if (source->shape.dims[i] == 1)
-            continue;
-        if (map.axis <= previous || map.stride != 1 ||
-            node->shape.dims[map.axis] != source->shape.dims[i])
-            return false;
-        previous = map.axis;
-    }
-    return source->op != CN_RESHAPE &&
-           cn_shape_elements(&node->shape) == cn_shape_elements(&source->shape);
-}
-
 // Cheap scalars that read no memory, such as the time, are not worth a level of their own.
 static clnet_status find_inlined(fuser *f) {
     int *costs = CN_NEW(f->arena, int, f->graph->nodes.count);

@@ -58,9 +58,6 @@ typedef struct {
 
 clnet_status cn_fuse(const cn_plan *plan, int routine, cn_arena *arena, cn_fusion *fusion);
 
-// Whether each element of x is the same element of its base, in the same place.
-bool cn_mirrors_base(const clnet_graph *graph, clnet_value x);
-
 // ---- stages.c
 
 clnet_status cn_build_stages(cn_plan *plan, int routine, const cn_fusion *fusion, cn_arena *arena);

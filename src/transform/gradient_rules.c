@@ -30,54 +30,48 @@ static clnet_value positions_along(clnet_graph *g, int64_t size, int rank, int a
 }
 
 // Undoes a slice: puts x's elements back along an axis of `size`, with zeros between them.
-static clnet_value spread(clnet_graph *g, clnet_value x, int axis, cn_view_axis map, int64_t size) {
+static clnet_value spread(clnet_graph *g, clnet_value x, int axis, int64_t start, int64_t stride,
+                          int64_t size) {
     const cn_node *node = cn_operand(g, x);
     if (!node)
         return CLNET_NO_VALUE;
     int64_t count = node->shape.dims[axis];
-    if (count > 1 && map.stride != 1 && map.stride != -1) {
+    if (count > 1 && stride != 1 && stride != -1) {
         clnet_value offset = cn_with_number(
-            g, CN_SUB, positions_along(g, size, node->shape.rank, axis), (double)map.start);
-        clnet_value index = cn_with_number(g, CN_QUOTIENT, offset, (double)map.stride);
+            g, CN_SUB, positions_along(g, size, node->shape.rank, axis), (double)start);
+        clnet_value index = cn_with_number(g, CN_QUOTIENT, offset, (double)stride);
         index = cn_with_number(g, CN_MIN, cn_with_number(g, CN_MAX, index, 0), (double)(count - 1));
         clnet_value was_read =
-            cn_binary(g, CN_EQUAL, cn_with_number(g, CN_MUL, index, (double)map.stride), offset);
+            cn_binary(g, CN_EQUAL, cn_with_number(g, CN_MUL, index, (double)stride), offset);
         return cn_only_where(g, was_read, cn_gather_elements(g, x, index, axis));
     }
-    if (map.stride < 0) {
+    if (stride < 0) {
         x = clnet_slice(g, x, axis, count - 1, count, -1);
-        map.start -= count - 1;
+        start -= count - 1;
     }
-    if (count == size)
-        return x;
-    cn_shape before = node->shape;
-    cn_shape after = node->shape;
-    before.dims[axis] = map.start;
-    after.dims[axis] = size - map.start - count;
-    clnet_value parts[] = {cn_filled(g, node->type, before, 0), x,
-                           cn_filled(g, node->type, after, 0)};
-    return clnet_concat(g, CN_COUNT(parts), parts, axis);
+    return cn_pad(g, x, axis, start, size - start - count, 0);
 }
 
 static clnet_value view_rule(clnet_graph *g, const cn_node *node, const cn_shape *source,
                              clnet_value gradient) {
-    cn_view_axis back[CLNET_MAX_RANK];
-    for (int axis = 0; axis < CLNET_MAX_RANK; axis++)
-        back[axis] = (cn_view_axis){0, 0, -1};
+    cn_view_map back = {{0}, {{0}}};
+    int64_t strides[CN_MAX_RANK] = {0};
     cn_shape read = *source;
-    unsigned repeated = ~0U;
-    for (int axis = 0; axis < source->rank; axis++) {
-        cn_view_axis map = node->view[axis];
-        bool moves = map.axis >= 0 && map.stride != 0;
-        read.dims[axis] = moves ? node->shape.dims[map.axis] : 1;
-        if (moves) {
-            back[map.axis] = (cn_view_axis){0, 1, axis};
-            repeated &= ~(1U << map.axis);
+    for (int axis = 0; axis < source->rank; axis++)
+        read.dims[axis] = 1;
+    unsigned repeated = 0;
+    for (int axis = 0; axis < node->shape.rank; axis++) {
+        cn_view_step step = node->view.steps[axis];
+        repeated |= (unsigned)(step.stride == 0) << axis;
+        if (step.stride != 0) {
+            read.dims[step.axis] = node->shape.dims[axis];
+            strides[step.axis] = step.stride;
+            back.steps[step.axis] = (cn_view_step){axis, 1};
         }
     }
-    clnet_value share = cn_view(g, cn_reduce(g, CLNET_REDUCE_SUM, gradient, repeated), read, back);
+    clnet_value share = cn_view(g, cn_reduce(g, CLNET_REDUCE_SUM, gradient, repeated), read, &back);
     for (int axis = 0; axis < source->rank; axis++)
-        share = spread(g, share, axis, node->view[axis], source->dims[axis]);
+        share = spread(g, share, axis, node->view.start[axis], strides[axis], source->dims[axis]);
     return share;
 }
 
@@ -126,6 +120,51 @@ static clnet_value gather_rule(clnet_graph *g, const cn_node *node, const cn_sha
                   *source);
 }
 
+// The gradient of a transposed matrix is made transposed too, so that it lies as the matrix does.
+static clnet_value matmul_rule(clnet_graph *g, const cn_node *node, int input,
+                               clnet_value gradient) {
+    clnet_value other = node->inputs[!input];
+    bool transposed = cn_is_transposed(g, node->inputs[input]);
+    if (transposed)
+        gradient = cn_swap_last_axes(g, gradient);
+    else
+        other = cn_swap_last_axes(g, other);
+    clnet_value share = (input == 0) != transposed ? clnet_matmul(g, gradient, other)
+                                                   : clnet_matmul(g, other, gradient);
+    return transposed ? cn_swap_last_axes(g, share) : share;
+}
+
+static clnet_value by_channel(clnet_graph *g, clnet_value x) {
+    cn_shape shape = cn_shape_of(g, x);
+    int64_t channels = cn_max(1, shape.dims[0] * shape.dims[1]);
+    return cn_reshape(g, x, CN_SHAPE(channels, cn_shape_elements(&shape) / channels));
+}
+
+// The three convolutions are the three derivatives of one sum of x * w * y.
+static clnet_value window_rule(clnet_graph *g, clnet_value value, int input, clnet_value gradient) {
+    const cn_node *node = cn_node_at(g, value);
+    const cn_window *over = &node->window.over;
+    clnet_value other = node->inputs[node->input_count - 1 - input];
+    cn_shape shape = cn_node_at(g, node->inputs[input])->shape;
+    switch (node->window.kind) {
+    case CN_WINDOW_CONV:
+        return input == 0 ? cn_window_node(g, CN_WINDOW_INPUT, over, gradient, other, shape)
+                          : cn_window_node(g, CN_WINDOW_WEIGHT, over, other, gradient, shape);
+    case CN_WINDOW_INPUT:
+        return cn_window_node(g, input == 0 ? CN_WINDOW_CONV : CN_WINDOW_WEIGHT, over, gradient,
+                              other, shape);
+    case CN_WINDOW_WEIGHT:
+        return cn_window_node(g, input == 0 ? CN_WINDOW_INPUT : CN_WINDOW_CONV, over, other,
+                              gradient, shape);
+    case CN_WINDOW_MAX:
+        other = cn_window_node(g, CN_WINDOW_POSITIONS, over, other, value, node->shape);
+        return cn_window_node(g, CN_WINDOW_UNPOOL, over, gradient, other, shape);
+    default:
+        gradient = by_channel(g, gradient);
+        return cn_reshape(g, cn_gather_elements(g, gradient, by_channel(g, other), 1), shape);
+    }
+}
+
 clnet_value cn_gradient_rule(clnet_graph *graph, clnet_value value, int input,
                              clnet_value gradient) {
     const cn_node *node = cn_node_at(graph, value);
@@ -136,10 +175,8 @@ clnet_value cn_gradient_rule(clnet_graph *graph, clnet_value value, int input,
     case CN_CONCAT: return concat_rule(graph, node, input, gradient);
     case CN_MAP: return sum_to(graph, cn_gradient_map_rule(graph, value, input, gradient), *source);
     case CN_REDUCE: return reduce_rule(graph, value, gradient);
-    case CN_MATMUL:
-        return input == 0
-                   ? clnet_matmul(graph, gradient, cn_swap_last_axes(graph, node->inputs[1]))
-                   : clnet_matmul(graph, cn_swap_last_axes(graph, node->inputs[0]), gradient);
+    case CN_MATMUL: return matmul_rule(graph, node, input, gradient);
+    case CN_WINDOW: return window_rule(graph, value, input, gradient);
     case CN_GATHER: return gather_rule(graph, node, source, gradient);
     default:
         cn_graph_keep(

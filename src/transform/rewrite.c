@@ -21,31 +21,53 @@ clnet_status cn_rewrite_begin(cn_rewrite *rewrite, const clnet_graph *from) {
     return clnet_graph_status(rewrite->to);
 }
 
+clnet_value *cn_rewrite_inputs(cn_rewrite *rewrite, const cn_node *old, const clnet_value *values) {
+    clnet_value *inputs = CN_NEW(&rewrite->arena, clnet_value, old->input_count);
+    cn_graph_keep(rewrite->to, inputs ? CLNET_OK : CLNET_ERROR_MEMORY);
+    for (int i = 0; inputs && i < old->input_count; i++)
+        inputs[i] = values[old->inputs[i]];
+    clnet_label(rewrite->to, old->name);
+    return inputs;
+}
+
 clnet_value cn_rewrite_node(cn_rewrite *rewrite, clnet_value old, const clnet_value *values) {
     cn_node node = *cn_node_at(rewrite->from, old);
-    clnet_value *inputs = CN_NEW(&rewrite->arena, clnet_value, node.input_count);
-    if (!inputs) {
-        cn_graph_keep(rewrite->to, CLNET_ERROR_MEMORY);
+    const clnet_value *inputs = cn_rewrite_inputs(rewrite, &node, values);
+    if (!inputs)
         return CLNET_NO_VALUE;
-    }
-    for (int i = 0; i < node.input_count; i++)
-        inputs[i] = values[node.inputs[i]];
     node.inputs = inputs;
-    clnet_label(rewrite->to, node.name);
     // The new input may be a view where the old was not, and the builders merge the two.
     if (node.op == CN_VIEW)
-        return cn_view(rewrite->to, inputs[0], node.shape, node.view);
+        return cn_view(rewrite->to, inputs[0], node.shape, &node.view);
     if (node.op == CN_RESHAPE)
         return cn_reshape(rewrite->to, inputs[0], node.shape);
     return cn_graph_add(rewrite->to, &node);
 }
 
+static void add_update(clnet_graph *graph, cn_update update) {
+    const cn_node *state = cn_operand(graph, update.state);
+    if (!state || update.next == update.state)
+        return;
+    // A state that now lies in another order is seen through a view.
+    if (state->op == CN_VIEW) {
+        update.state = state->inputs[0];
+        update.next =
+            clnet_transpose(graph, update.next, cn_node_at(graph, update.state)->stored.order.axes);
+    }
+    cn_add_update(graph, update);
+}
+
 void cn_rewrite_effects(cn_rewrite *rewrite, int routine, const clnet_value *values) {
     const cn_routine *old = &rewrite->from->routines.items[routine];
     rewrite->to->routine = routine;
+    CN_EACH (prelude, old->preludes)
+        if (cn_graph_ok(rewrite->to))
+            cn_graph_keep(rewrite->to,
+                          CN_PUSH(&rewrite->to->arena,
+                                  rewrite->to->routines.items[routine].preludes, *prelude));
     CN_EACH (update, old->updates)
-        if (values[update->next] != rewrite->values[update->state])
-            clnet_set_next(rewrite->to, rewrite->values[update->state], values[update->next]);
+        add_update(rewrite->to, (cn_update){rewrite->values[update->state], values[update->next],
+                                            update->by_row});
     CN_EACH (probe, old->probes)
         clnet_probe_every(rewrite->to, probe->name, values[probe->value], probe->period);
 }

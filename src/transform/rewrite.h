@@ -15,6 +15,9 @@ typedef struct {
 // Makes an empty graph with the same routines. Call cn_rewrite_end whatever this returns.
 clnet_status cn_rewrite_begin(cn_rewrite *rewrite, const clnet_graph *from);
 
+// An old node's inputs as `values` has them, or NULL. Its name becomes the new graph's label.
+clnet_value *cn_rewrite_inputs(cn_rewrite *rewrite, const cn_node *old, const clnet_value *values);
+
 // Adds an old node to the new graph, with its inputs looked up in `values`.
 clnet_value cn_rewrite_node(cn_rewrite *rewrite, clnet_value old, const clnet_value *values);
 

@@ -130,7 +130,7 @@ static void the_verifier_finds_a_wrong_node(void **state) {
     clnet_graph *graph = *state;
     clnet_value slice = clnet_slice(graph, input(graph, CLNET_F32, CN_SHAPE(7)), 0, 2, 5, 1);
     assert_ok(cn_graph_verify(graph));
-    graph->nodes.items[slice]->view[0].start = 3;
+    graph->nodes.items[slice]->view.start[0] = 3;
     assert_fails(cn_graph_verify(graph), CLNET_ERROR_INTERNAL, "(view) does not fit");
 }
 
