@@ -3,11 +3,17 @@ for (; unit < end_unit; unit++) {
     $locate;
     // The last tile moves back to overlap the one before, so every tile reads whole rows.
     const position top = LEAST(first_row, $row_count - $rows);
+    position row_offsets[$rows];
+#pragma unroll
+    for (int r = 0; r < $rows; r++) {
+        $locate_row;
+        row_offsets[r] = $row_offset;
+    }
     float$W sums[$rows][$columns];
 #pragma unroll
     for (int i = 0; i < $rows * $columns; i++)
         sums[i / $columns][i % $columns] = 0.0f;
-    for (position $depth_index = 0; $depth_index < $depth; $depth_index++) {
+    $reduced_loops {
         float$W right[$columns];
 #pragma unroll
         for (int v = 0; v < $columns; v++) {
@@ -16,7 +22,7 @@ for (; unit < end_unit; unit++) {
         }
 #pragma unroll
         for (int r = 0; r < $rows; r++) {
-            const position $row_index = top + r;
+
             const float$W left = $left;
 #pragma unroll
             for (int v = 0; v < $columns; v++)
@@ -29,11 +35,12 @@ for (; unit < end_unit; unit++) {
     for (int i = 0; i < $rows * $columns; i++)
         tile[i / $columns][i % $columns] = sums[i / $columns][i % $columns];
     const int vectors = LEAST($columns, DIVIDE_UP($extent - start, $width));
-    for (position $row_index = first_row; $row_index < top + $rows; $row_index++) {
+    for (position r = first_row - top; r < $rows; r++) {
+        $locate_row;
         for (int v = 0; v < vectors; v++) {
             const position $index = start + v * $width;
             const int live = $live;
-            const float$W $result = tile[$row_index - top][v];
+            const float$W $result = tile[r][v];
             $outer;
         }
     }

@@ -7,21 +7,23 @@ const int down = item / $team;
 local float *lefts = (local float *)local_memory;
 local float *rights = lefts + $slab * ($tile_rows + 1);
 $locate;
+const position top = first_row;
 float sums[$side][$side] = {{0.0f}};
-for (position slab = 0; slab < $depth; slab += $slab) {
+for (position slab = 0; slab < $terms; slab += $slab) {
     for (int i = item; i < $slab * $tile_rows; i += GROUP) {
         // Neighbouring work-items read neighbouring memory, whichever way the operand lies.
-        const int k = $left_depth_stride == 1 ? i % $slab : i / $tile_rows;
-        const int r = $left_depth_stride == 1 ? i / $slab : i % $tile_rows;
-        const position $depth_index = slab + k;
-        const position $row_index = first_row + r;
-        lefts[k * ($tile_rows + 1) + r] =
-            $depth_index < $depth && $row_index < $row_count ? $left : 0.0f;
+        const int k = $left_term_stride == 1 ? i % $slab : i / $tile_rows;
+        const int r = $left_term_stride == 1 ? i / $slab : i % $tile_rows;
+        const position term = slab + k;
+        $locate_term;
+        $locate_row;
+        lefts[k * ($tile_rows + 1) + r] = term < $terms && top + r < $row_count ? $left : 0.0f;
     }
     for (int i = item; i < $slab * $tile_columns; i += GROUP) {
-        const position $depth_index = slab + i / $tile_columns;
+        const position term = slab + i / $tile_columns;
         const position $index = start + i % $tile_columns;
-        rights[i] = $depth_index < $depth && $index < $extent ? $right : 0.0f;
+        $locate_term;
+        rights[i] = term < $terms && $index < $extent ? $right : 0.0f;
     }
     BARRIER(CLK_LOCAL_MEM_FENCE);
     for (int k = 0; k < $slab; k++) {
@@ -37,9 +39,10 @@ for (position slab = 0; slab < $depth; slab += $slab) {
 }
 #pragma unroll
 for (int i = 0; i < $side * $side; i++) {
-    const position $row_index = first_row + down + i / $side * (GROUP / $team);
+    const int r = down + i / $side * (GROUP / $team);
     const position $index = start + across + i % $side * $team;
-    if ($row_index < $row_count && $index < $extent) {
+    if (top + r < $row_count && $index < $extent) {
+        $locate_row;
         const float $result = sums[i / $side][i % $side];
         $outer;
     }

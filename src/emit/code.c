@@ -43,7 +43,8 @@ typedef struct {
     const cn_instruction *instruction;
     cn_access access; // with CN_LANES_SAME, if it has none
     cn_lanes_writer lanes;
-    int axis; // along which the lanes lie
+    int axis;               // along which the lanes lie
+    const char *row_offset; // if set, it stands for the indices of a product's rows
 } site;
 
 static site site_at(const cn_body_writer *w, int index) {
@@ -56,7 +57,8 @@ static site site_at(const cn_body_writer *w, int index) {
                   instruction->access >= 0 ? stage->accesses.items[instruction->access]
                                            : (cn_access){0},
                   cn_section_lanes(w, inner),
-                  inner ? stage->tiling.inner_axis : stage->tiling.outer_axis};
+                  inner ? stage->tiling.inner_axis : stage->tiling.outer_axis,
+                  NULL};
 }
 
 static const char *own_number(const site *s, int which) {
@@ -67,18 +69,26 @@ static const char *stride_along(const site *s, int axis) {
     return cn_say_number(s->w, cn_access_numbers(s->w->stage, s->instruction->access) + 1 + axis);
 }
 
-// The element that the access's first lane names.
-static const char *say_element(const site *s) {
-    int first = cn_access_numbers(s->w->stage, s->instruction->access);
+// How far the indices of some axes move an access, as terms to add.
+static const char *say_movement(const site *s, int first_axis, int end_axis) {
     cn_text text = {0};
-    cn_text_add(&text, "%s", cn_say_number(s->w, first));
-    for (int axis = 0; axis < s->w->stage->rank; axis++) {
+    for (int axis = first_axis; axis < end_axis; axis++) {
         const char *stride = stride_along(s, axis);
         if (strcmp(stride, "0") != 0)
             cn_text_add(&text, strcmp(stride, "1") == 0 ? " + i%d%.0s" : " + i%d * %s", axis,
                         stride);
     }
     return cn_say_text(s->w->writer, &text);
+}
+
+// The element that the access's first lane names.
+static const char *say_element(const site *s) {
+    const cn_stage *stage = s->w->stage;
+    const char *first = cn_say_number(s->w, cn_access_numbers(stage, s->instruction->access));
+    if (!s->row_offset)
+        return cn_say(s->w->writer, "%s%s", first, say_movement(s, 0, stage->rank));
+    return cn_say(s->w->writer, "%s%s + %s%s", first, say_movement(s, 0, stage->first_row_axis),
+                  s->row_offset, say_movement(s, stage->kept, stage->rank));
 }
 
 static const char *say_pointer(const site *s) {
@@ -95,6 +105,8 @@ static const char *say_pointer(const site *s) {
                    w->stage->period > 1 ? "step / period - ring_step / period" : "step - ring_step",
                    own_number(s, 0));
     }
+    if (s->instruction->action == CN_DO_STORE && s->instruction->detail == CN_STORE_BY_ROW)
+        sample = cn_say(w->writer, " + step %% %s * %s", own_number(s, 0), own_number(s, 1));
     return cn_say(w->writer, "((%s %s *)%s + (%s)%s)", space, cn_memory_type(s->instruction->type),
                   pools[pool], say_element(s), sample);
 }
@@ -132,6 +144,17 @@ static const char *say_read(const site *s, const char *pointer) {
 
 const char *cn_say_load(const cn_body_writer *w, int instruction) {
     site s = site_at(w, instruction);
+    return say_read(&s, say_pointer(&s));
+}
+
+const char *cn_say_row_offset(const cn_body_writer *w) {
+    site s = site_at(w, 0);
+    return cn_say(w->writer, "0%s", say_movement(&s, w->stage->first_row_axis, w->stage->kept - 1));
+}
+
+const char *cn_say_left(const cn_body_writer *w, const char *row_offset) {
+    site s = site_at(w, 0);
+    s.row_offset = row_offset;
     return say_read(&s, say_pointer(&s));
 }
 

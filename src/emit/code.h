@@ -26,6 +26,10 @@ cn_lanes_writer cn_section_lanes(const cn_body_writer *w, bool inner);
 // The value that a load instruction reads.
 const char *cn_say_load(const cn_body_writer *w, int instruction);
 
+// What the indices of a product's rows add to the place of its left operand, and that operand.
+const char *cn_say_row_offset(const cn_body_writer *w);
+const char *cn_say_left(const cn_body_writer *w, const char *row_offset);
+
 // The inner code accumulates into a0, a1, ..., named for their instructions, with `suffix` added.
 const char *cn_say_inner(const cn_body_writer *w, const char *suffix);
 const char *cn_say_outer(const cn_body_writer *w);

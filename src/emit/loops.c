@@ -242,30 +242,45 @@ int64_t cn_product_local_slots(const cn_plan *plan, const cn_stage *stage) {
            (product_rows(plan, &stage->tiling) + 1 + product_columns(&stage->tiling)) / 2;
 }
 
+// Defines the indices of the row `top + r`.
+static const char *say_row(const cn_body_writer *w) {
+    int last = w->stage->kept - 2;
+    if (w->stage->tiling.wraps || w->stage->first_row_axis == last)
+        return say_axes(w, "(top + r)", w->stage->first_row_axis, last + 1);
+    const char *line = cn_say_extent(w, last);
+    return cn_say(w->writer, "const position i%d = top %% %s + r;\n%s", last, line,
+                  say_axes(w, cn_say(w->writer, "top / %s", line), w->stage->first_row_axis, last));
+}
+
 static const char *say_product(const cn_body_writer *w) {
     const cn_stage *stage = w->stage;
     const cn_tiling *tiling = &stage->tiling;
     cn_writer *writer = w->writer;
-    int depth = stage->kept;
-    int rows = depth - 2;
+    int rows = stage->first_row_axis;
+    int last = stage->rank - 1;
+    bool on_cpu = w->plan->target.shape == CN_CPU_SHAPE;
     const char *tile_rows = cn_say_integer(writer, product_rows(w->plan, tiling));
     const char *tile_columns = cn_say_integer(writer, product_columns(tiling));
+    const char *row_count = cn_say(writer, "(%s)", say_points(w, rows, stage->kept - 1));
     digit digits[CN_MAX_AXES] = {{0}};
     for (int axis = 0; axis < rows; axis++)
         digits[axis] = axis_digit(w, axis);
-    digits[rows + tiling->by_rows] = piece_digit(w, "start", rows + 1, tile_columns);
-    digits[rows + !tiling->by_rows] = piece_digit(w, "first_row", rows, tile_rows);
+    digits[rows + tiling->by_rows] = piece_digit(w, "start", stage->kept - 1, tile_columns);
+    digits[rows + !tiling->by_rows] =
+        (digit){"first_row", cn_say(writer, "DIVIDE_UP(%s, %s)", row_count, tile_rows), tile_rows};
     return FILL_FAMILY(
-        w, w->plan->target.shape == CN_CPU_SHAPE ? cn_kernel_cpu_product : cn_kernel_gpu_product,
-        {"locate", say_digits(w, "unit", digits, depth)}, {"tile_rows", tile_rows},
+        w, on_cpu ? cn_kernel_cpu_product : cn_kernel_gpu_product,
+        {"locate", say_digits(w, "unit", digits, rows + 2)}, {"tile_rows", tile_rows},
         {"tile_columns", tile_columns}, {"rows", cn_say_integer(writer, tiling->tile_rows)},
         {"side", cn_say_integer(writer, tiling->tile_rows)},
         {"columns", cn_say_integer(writer, tiling->tile_columns)},
-        {"slab", cn_say_integer(writer, CN_PRODUCT_DEPTH)}, {"row_index", say_index(w, rows)},
-        {"row_count", cn_say_extent(w, rows)}, {"depth_index", say_index(w, depth)},
-        {"depth", cn_say_extent(w, depth)},
-        {"left_depth_stride", cn_say_number(w, cn_access_numbers(stage, 0) + 1 + depth)},
-        {"left", cn_say_load(w, 0)}, {"right", cn_say_load(w, 1)},
+        {"slab", cn_say_integer(writer, CN_PRODUCT_DEPTH)}, {"locate_row", say_row(w)},
+        {"row_count", row_count}, {"row_offset", cn_say_row_offset(w)},
+        {"reduced_loops", say_reduced_loops(w, last, say_index(w, last), 1)},
+        {"terms", say_points(w, stage->kept, stage->rank)},
+        {"locate_term", say_axes(w, "term", stage->kept, stage->rank)},
+        {"left_term_stride", cn_say_number(w, cn_access_numbers(stage, 0) + 1 + last)},
+        {"left", cn_say_left(w, on_cpu ? "row_offsets[r]" : NULL)}, {"right", cn_say_load(w, 1)},
         {"result", cn_say(writer, "v%d", stage->inner_count - 1)}, {"outer", cn_say_outer(w)});
 }
 

@@ -38,10 +38,12 @@ static clnet_status push_all(cn_arena *arena, cn_ints *key, const int *words, in
 static clnet_status describe(const cn_plan *plan, const cn_stage *stage, cn_arena *arena,
                              cn_ints *key) {
     const cn_tiling *t = &stage->tiling;
-    int head[] = {(int)stage->kind,  stage->rank,   stage->kept,           stage->inner_count,
-                  stage->period > 1, t->inner_axis, t->outer_axis,         t->inner_width,
-                  t->outer_width,    t->tile_rows,  t->tile_columns,       t->team,
-                  t->unrolled,       t->by_rows,    stage->split_terms > 0};
+    int head[] = {(int)stage->kind,   stage->rank,          stage->kept,
+                  stage->inner_count, stage->period > 1,    t->inner_axis,
+                  t->outer_axis,      t->inner_width,       t->outer_width,
+                  t->tile_rows,       t->tile_columns,      t->team,
+                  t->unrolled,        t->by_rows,           stage->split_terms > 0,
+                  t->wraps,           stage->first_row_axis};
     key->count = 0;
     CN_TRY(push_all(arena, key, head, CN_COUNT(head)));
     CN_EACH (in, stage->code) {

@@ -45,6 +45,7 @@ typedef struct {
     CN_LIST(task_node) nodes;
     int *task_of; // by value, plus one: what computes it, or commits it if it is a state
     bool *inlined;
+    cn_lodging *lodgings;
 } fuser;
 
 // Cheap scalars that read no memory, such as the time, are not worth a level of their own.
@@ -68,26 +69,17 @@ static clnet_status find_inlined(fuser *f) {
     return CLNET_OK;
 }
 
-static bool goes_to_clblast(const fuser *f, const cn_node *product) {
-    int rank = product->shape.rank;
-    int64_t outputs = product->shape.dims[rank - 2] * product->shape.dims[rank - 1];
-    int64_t depth = cn_node_at(f->graph, product->inputs[0])->shape.dims[rank - 1];
-    int64_t least = f->plan->target.clblast_from;
-    return least > 0 && outputs == cn_shape_elements(&product->shape) &&
-           cn_size_product(outputs, depth) >= least;
-}
-
 static clnet_status add_task(fuser *f, cn_task task, int64_t period) {
     const cn_node *node = cn_node_at(f->graph, task.value);
     if (cn_shape_elements(&node->shape) == 0)
         return CLNET_OK;
     task_node added = {.task = task, .parent = f->nodes.count, .size = 1};
     added.cluster = (cn_cluster){.shape = cn_shape_squeezed(&node->shape), .period = period};
-    if (task.kind == CN_TASK_COMPUTE && node->op == CN_MATMUL)
-        added.cluster.kind = goes_to_clblast(f, node) ? CN_STAGE_CLBLAST : CN_STAGE_PRODUCT;
-    if (task.kind == CN_TASK_COMPUTE && node->op == CN_REDUCE) {
+    if (task.kind == CN_TASK_COMPUTE && (node->op == CN_REDUCE || node->op == CN_PRODUCT)) {
         const cn_shape *full = &cn_node_at(f->graph, node->inputs[0])->shape;
-        added.cluster.kind = CN_STAGE_REDUCE;
+        added.cluster.kind = node->op == CN_REDUCE     ? CN_STAGE_REDUCE
+                             : node->reduce.by_library ? CN_STAGE_CLBLAST
+                                                       : CN_STAGE_PRODUCT;
         added.cluster.shape = cn_shape_squeezed(full);
         added.reductions = 1;
         for (int axis = 0, squeezed = 0; axis < full->rank; axis++)
@@ -103,10 +95,14 @@ static clnet_status add_concat(fuser *f, clnet_value value) {
     const cn_node *node = cn_node_at(f->graph, value);
     int64_t position = 0;
     for (int i = 0; i < node->input_count; i++) {
-        CN_TRY(add_task(f, (cn_task){CN_TASK_PART, node->inputs[i], value, position, false}, 1));
+        const cn_lodging *lodging = &f->lodgings[node->inputs[i]];
+        if (lodging->host != value || lodging->position != position)
+            CN_TRY(
+                add_task(f, (cn_task){CN_TASK_PART, node->inputs[i], value, position, false}, 1));
         position += cn_node_at(f->graph, node->inputs[i])->shape.dims[node->axis];
     }
-    return add_task(f, (cn_task){.kind = CN_TASK_JOIN, .value = value}, 1);
+    return add_task(
+        f, (cn_task){.kind = CN_TASK_JOIN, .value = value, .target = f->lodgings[value].host}, 1);
 }
 
 static clnet_status add_tasks(fuser *f, const cn_routine *routine) {
@@ -114,6 +110,7 @@ static clnet_status add_tasks(fuser *f, const cn_routine *routine) {
     if (!needed)
         return CLNET_ERROR_MEMORY;
     cn_routine_mark(f->graph, routine, needed);
+    CN_TRY(cn_lodge_concats(f->plan, routine, needed, f->arena, f->lodgings));
     for (clnet_value value = 1; value < f->graph->nodes.count; value++) {
         cn_op op = cn_node_at(f->graph, value)->op;
         if (needed[value] && op == CN_CONCAT)
@@ -123,11 +120,14 @@ static clnet_status add_tasks(fuser *f, const cn_routine *routine) {
     }
     for (int i = 0; i < routine->probes.count; i++) {
         const cn_probe *probe = &routine->probes.items[i];
-        CN_TRY(add_task(f, (cn_task){.kind = CN_TASK_RECORD, .value = probe->value, .position = i},
-                        probe->period));
+        if (!f->lodgings[probe->value].in_ring)
+            CN_TRY(add_task(f,
+                            (cn_task){.kind = CN_TASK_RECORD, .value = probe->value, .position = i},
+                            probe->period));
     }
     CN_EACH (update, routine->updates)
-        CN_TRY(add_task(f, (cn_task){CN_TASK_COMMIT, update->next, update->state, 0, false}, 1));
+        CN_TRY(add_task(
+            f, (cn_task){CN_TASK_COMMIT, update->next, update->state, update->by_row, false}, 1));
     return CLNET_OK;
 }
 
@@ -153,14 +153,14 @@ static clnet_status link_read(fuser *f, int reader, clnet_value x, bool element_
 static clnet_status link_task(fuser *f, int index) {
     cn_task task = f->nodes.items[index].task;
     const cn_node *node = cn_node_at(f->graph, task.value);
-    if (task.kind == CN_TASK_PART)
+    if (task.kind == CN_TASK_PART || (task.kind == CN_TASK_JOIN && task.target))
         CN_TRY(CN_PUSH(f->arena, f->nodes.items[index].links,
                        (task_link){f->task_of[task.target] - 1, LINK_JOINED, false}));
     if (task.kind != CN_TASK_COMPUTE)
         return task.kind == CN_TASK_JOIN ? CLNET_OK : link_read(f, index, task.value, true);
     for (int i = 0; i < node->input_count; i++)
         CN_TRY(link_read(f, index, node->inputs[i],
-                         node->op != CN_MATMUL && (node->op != CN_GATHER || i == 1)));
+                         node->op != CN_PRODUCT && (node->op != CN_GATHER || i == 1)));
     return CLNET_OK;
 }
 
@@ -270,9 +270,10 @@ clnet_status cn_fuse(const cn_plan *plan, int routine, cn_arena *arena, cn_fusio
     fuser f = {.plan = plan, .graph = plan->graph, .arena = arena};
     f.task_of = CN_NEW(arena, int, f.graph->nodes.count);
     f.inlined = CN_NEW(arena, bool, f.graph->nodes.count);
-    if (!f.task_of || !f.inlined)
+    f.lodgings = CN_NEW(arena, cn_lodging, f.graph->nodes.count);
+    if (!f.task_of || !f.inlined || !f.lodgings)
         return CLNET_ERROR_MEMORY;
-    *fusion = (cn_fusion){.inlined = f.inlined};
+    *fusion = (cn_fusion){.inlined = f.inlined, .lodgings = f.lodgings};
     CN_TRY(find_inlined(&f));
     CN_TRY(add_tasks(&f, &f.graph->routines.items[routine]));
     if (!f.nodes.items)

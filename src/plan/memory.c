@@ -60,13 +60,14 @@ clnet_status cn_place_stored(cn_plan *plan) {
     for (clnet_value value = 1; value < graph->nodes.count; value++)
         if (cn_node_at(graph, value)->op == CN_RESHAPE)
             plan->unpadded[cn_node_at(graph, value)->inputs[0]] = true;
-    // Constants first: they lie together, so they go up in few transfers.
-    for (int constants = 1; constants >= 0; constants--) {
-        for (clnet_value value = 1; value < graph->nodes.count; value++) {
-            cn_op op = cn_node_at(graph, value)->op;
-            if (cn_op_is_stored(op) && (op == CN_CONSTANT) == constants)
+    // Arrays of a kind lie together, so they go up in few transfers.
+    static const cn_op kinds[] = {CN_INPUT, CN_CONSTANT, CN_STATE};
+    for (int kind = 0; kind < CN_COUNT(kinds); kind++) {
+        for (clnet_value value = 1; value < graph->nodes.count; value++)
+            if (cn_node_at(graph, value)->op == kinds[kind])
                 CN_TRY(place(plan, value));
-        }
+        if (kinds[kind] == CN_INPUT)
+            plan->input_bytes = plan->state_bytes;
     }
     plan->state_bytes = cn_round_up(plan->state_bytes, REPLICA_ALIGNMENT);
     return CLNET_OK;

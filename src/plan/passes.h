@@ -23,14 +23,27 @@ clnet_status cn_pack_scratch(cn_plan *plan, cn_routine_plan *routine, int first_
 // Bounds the steps in a batch by the ring's size, and gives each probe its part of the ring.
 void cn_place_ring(cn_plan *plan, int index);
 
+// ---- concats.c
+
+// Where a concat lies if it needs no memory of its own.
+typedef struct {
+    clnet_value host; // the concat that it is a part of, or none
+    int64_t position; // along the host's axis; without a host, the probe whose sample it is
+    bool in_ring;
+} cn_lodging;
+
+// Fills `lodgings`, by value.
+clnet_status cn_lodge_concats(const cn_plan *plan, const cn_routine *routine, const bool *needed,
+                              cn_arena *arena, cn_lodging *lodgings);
+
 // ---- fusion.c
 
 typedef enum {
     CN_TASK_COMPUTE, // `value`
     CN_TASK_PART,    // writes `value` into the concat `target`, from `position` along its axis
-    CN_TASK_JOIN,    // no work: all parts of the concat `value` are written
+    CN_TASK_JOIN,    // no work: all parts of the concat `value` are written, within any `target`
     CN_TASK_RECORD,  // writes `value` to the ring, for the probe `position`
-    CN_TASK_COMMIT,  // writes `value` into the state `target`
+    CN_TASK_COMMIT,  // writes `value` into the state `target`, by row if `position` is 1
 } cn_task_kind;
 
 typedef struct {
@@ -45,7 +58,7 @@ typedef struct {
 typedef struct {
     cn_stage_kind kind;
     int level;
-    cn_shape shape;   // with the reduced axes, but without a product's k
+    cn_shape shape;   // with the reduced axes
     unsigned reduced; // one bit for each axis of `shape`
     int64_t period;
     CN_LIST(cn_task) tasks; // each after those it reads
@@ -54,6 +67,7 @@ typedef struct {
 typedef struct {
     CN_LIST(cn_cluster) clusters; // by level
     bool *inlined;                // by value: worked out wherever it is used, with no task
+    cn_lodging *lodgings;         // by value
 } cn_fusion;
 
 clnet_status cn_fuse(const cn_plan *plan, int routine, cn_arena *arena, cn_fusion *fusion);
@@ -66,6 +80,11 @@ clnet_status cn_build_stages(cn_plan *plan, int routine, const cn_fusion *fusion
 
 // Fills `names` of a stage that has its label.
 clnet_status cn_name_stage(cn_plan *plan, const cn_cluster *cluster, cn_stage *stage);
+
+// ---- axes.c
+
+// Puts a product's axes in their order, and joins the axes of any stage that it walks as one.
+void cn_arrange_axes(cn_stage *stage);
 
 // ---- tiling.c
 
@@ -82,6 +101,9 @@ clnet_status cn_split_reduction(cn_plan *plan, cn_stage *stage, int64_t count, c
 
 // Groups levels into launches, and tiles each stage for its launch.
 clnet_status cn_schedule(cn_plan *plan, cn_routine_plan *routine);
+
+// Sets the most steps in a batch, once the routine and its preludes are scheduled.
+void cn_bound_batches(cn_plan *plan, int index);
 
 // ---- bodies.c
 

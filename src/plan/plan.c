@@ -8,18 +8,34 @@
 // Local memory that is left to the driver.
 enum { RESERVED_LOCAL_BYTES = 1024 };
 
-static cn_lowering lowering_for(const cn_target *target, clnet_schedule schedule) {
+static cn_product_rules product_rules(const cn_plan *plan, int64_t replicas) {
+    const cn_target *target = &plan->target;
+    int64_t units = cn_divide_up(target->compute_units, replicas);
+    // A panel of 1024 terms by 64 columns is 256 KiB, which a core's own cache holds.
     if (target->shape == CN_CPU_SHAPE)
-        return (cn_lowering){.least_side = 2, .least_work = 2048};
+        return (cn_product_rules){.least_side = 2,
+                                  .least_work = 2048,
+                                  .library_from = target->clblast_from,
+                                  .wanted_outputs = units > 1 ? 1024 * units : 1,
+                                  .cached_terms = 1024};
     // A tiled product on a GPU needs a launch of its own, so it has to be worth one.
-    return (cn_lowering){.least_side = 16,
-                         .least_work = schedule == CLNET_SCHEDULE_RESIDENT ? INT64_MAX : 1 << 18};
+    return (cn_product_rules){.least_side = 16,
+                              .least_work =
+                                  plan->schedule == CLNET_SCHEDULE_RESIDENT ? INT64_MAX : 1 << 18,
+                              .library_from = target->clblast_from,
+                              .wanted_outputs = 2048 * units};
 }
 
 static clnet_status prepare_graph(cn_plan *plan, const clnet_graph *graph) {
     clnet_graph *lowered = NULL;
-    CN_TRY(cn_lower(graph, lowering_for(&plan->target, plan->schedule), &lowered));
-    clnet_status status = cn_hoist(lowered, &plan->graph);
+    clnet_graph *merged = NULL;
+    if (plan->schedule != CLNET_SCHEDULE_NO_BATCH)
+        CN_TRY(cn_merge_products(graph, &merged));
+    clnet_status status =
+        cn_lower(merged ? merged : graph, product_rules(plan, graph->replicas), &lowered);
+    clnet_graph_destroy(merged);
+    CN_TRY(status);
+    status = cn_hoist(lowered, &plan->graph);
     clnet_graph_destroy(lowered);
     CN_TRY(status);
     for (clnet_value value = 1; value < plan->graph->nodes.count; value++)
@@ -46,7 +62,6 @@ static clnet_status plan_routine(cn_plan *plan, int index, cn_arena *arena) {
         routine->resident && plan->target.shape == CN_GPU_SHAPE &&
         routine->scratch_bytes + 8 * routine->partial_count + RESERVED_LOCAL_BYTES <=
             plan->target.local_bytes;
-    cn_place_ring(plan, index);
     return cn_share_bodies(plan, index, arena);
 }
 
@@ -102,6 +117,10 @@ static clnet_status make_plan(cn_plan *plan, const clnet_graph *graph) {
         clnet_status status = plan_routine(plan, routine, &arena);
         cn_arena_free(&arena);
         CN_TRY(status);
+    }
+    for (int routine = 0; routine < plan->graph->routines.count; routine++) {
+        cn_bound_batches(plan, routine);
+        cn_place_ring(plan, routine);
     }
     CN_TRY(check_fit(plan));
     return cn_plan_verify(plan);

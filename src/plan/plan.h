@@ -67,6 +67,7 @@ typedef struct {
     int64_t partial_count; // GPU shape: 8-byte slots of local memory
     int first_ring_buffer; // one for each probe, in order
     int64_t ring_bytes;
+    double step_seconds; // as the cost model has it
     int64_t batch_steps; // most steps between two drains of the ring
 } cn_routine_plan;
 
@@ -80,6 +81,7 @@ typedef struct {
     bool *unpadded; // by value: reshaped, so its rows must touch
     int64_t shared_bytes;
     int64_t state_bytes; // for one replica
+    int64_t input_bytes; // at the start of those
     cn_routine_plan *routines;
 } cn_plan;
 

@@ -228,7 +228,7 @@ static clnet_status add_wide_level(cn_plan *plan, cn_routine_plan *routine,
 }
 
 clnet_status cn_schedule(cn_plan *plan, cn_routine_plan *routine) {
-    routine->batch_steps = MOST_BATCH_STEPS;
+
     CN_TRY(split_long_reductions(plan, routine));
     if (!routine->stages.items)
         return CLNET_OK;
@@ -237,7 +237,7 @@ clnet_status cn_schedule(cn_plan *plan, cn_routine_plan *routine) {
         end = cn_level_end(routine, first, routine->stages.count);
         CN_TRY(CN_PUSH(&plan->arena, levels, cost_level(plan, routine, first, end)));
     }
-    double step_seconds = choose_mix(plan, levels.items, levels.count);
+    routine->step_seconds = choose_mix(plan, levels.items, levels.count);
     CN_EACH (level, levels) {
         cn_launch serial = {CN_LAUNCH_SERIAL, level->first_stage, level->end_stage, 1};
         if (level->serial)
@@ -248,12 +248,35 @@ clnet_status cn_schedule(cn_plan *plan, cn_routine_plan *routine) {
     CN_EACH (launch, routine->launches)
         if (launch->kind == CN_LAUNCH_WIDE)
             deal_groups(plan, routine, launch);
-    routine->resident =
-        routine->launches.count == 1 && routine->launches.items[0].kind == CN_LAUNCH_SERIAL;
-    int64_t most_steps = routine->resident
-                             ? MOST_BATCH_STEPS
-                             : MOST_QUEUED_LAUNCHES / cn_max(1, routine->launches.count);
-    double timely_steps = batch_seconds / fmax(step_seconds, 1e-12);
-    routine->batch_steps = (int64_t)fmax(1, fmin((double)most_steps, timely_steps));
+    routine->resident = routine->launches.count == 1 &&
+                        routine->launches.items[0].kind == CN_LAUNCH_SERIAL &&
+                        plan->graph->routines.items[routine - plan->routines].preludes.count == 0;
     return CLNET_OK;
+}
+
+// Such a routine gives the same in every step until its inputs change, so it runs a step at a time.
+static bool is_function(const cn_plan *plan, int index) {
+    const cn_routine *effects = &plan->graph->routines.items[index];
+    bool changes = effects->updates.count > 0 || effects->preludes.count > 0;
+    CN_EACH (stage, plan->routines[index].stages)
+        CN_EACH (instruction, stage->code)
+            changes |= instruction->action == CN_DO_STEP || instruction->action == CN_DO_RANDOM ||
+                       stage->period > 1;
+    return !changes && plan->input_bytes > 0;
+}
+
+void cn_bound_batches(cn_plan *plan, int index) {
+    cn_routine_plan *routine = &plan->routines[index];
+    double seconds = routine->step_seconds;
+    double launches = routine->resident ? 0 : routine->launches.count;
+    CN_EACH (prelude, plan->graph->routines.items[index].preludes) {
+        const cn_routine_plan *before = &plan->routines[prelude->routine];
+        seconds += before->step_seconds * (double)prelude->turns;
+        launches += before->resident ? 1 : before->launches.count * (double)prelude->turns;
+        routine->can_fail |= before->can_fail;
+    }
+    double steps =
+        fmin(batch_seconds / fmax(seconds, 1e-12), MOST_QUEUED_LAUNCHES / fmax(launches, 1e-12));
+    routine->batch_steps =
+        is_function(plan, index) ? 1 : (int64_t)fmax(1, fmin(MOST_BATCH_STEPS, steps));
 }

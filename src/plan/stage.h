@@ -10,7 +10,7 @@
 #include "graph/graph.h"
 
 enum {
-    CN_MAX_AXES = CLNET_MAX_RANK + 2, // a full reduction adds a kept axis, and a split another
+    CN_MAX_AXES = CN_MAX_RANK + 2, // a full reduction adds a kept axis, and a split another
     CN_NO_BUFFER = -1,
     CN_FOLD_WIDTH = 16, // partial results that one work-item combines in one phase
 };
@@ -46,6 +46,9 @@ typedef enum {
     CN_DO_STORE,      // numbers[0]: elements in one sample, for a store to the ring
 } cn_action;
 
+// The detail of a store to row step % rows of a state. Its numbers are the rows and their stride.
+enum { CN_STORE_BY_ROW = 1 };
+
 enum { CN_INSTRUCTION_NUMBERS = 3 };
 
 typedef struct {
@@ -63,8 +66,8 @@ typedef struct {
 typedef enum {
     CN_STAGE_MAP,     // outer code alone
     CN_STAGE_REDUCE,  // any number of accumulators, over the same axes
-    CN_STAGE_PRODUCT, // axes [stack..., m, n | k]; the inner code is load, load, multiply, sum
-    CN_STAGE_CLBLAST, // a product whose outer code is one store
+    CN_STAGE_PRODUCT, // [stack..., rows..., columns | terms...]; inner: load, load, multiply, sum
+    CN_STAGE_CLBLAST, // a product [rows, columns | terms] whose outer code is one store
 } cn_stage_kind;
 
 typedef CN_LIST(const char *) cn_names;
@@ -80,6 +83,8 @@ typedef struct {
     int team;         // GPU shape: work-items that share one output, or a product's group width
     int unrolled;     // CPU shape: whether a reduction's accumulators are meant for registers
     int by_rows;      // whether a product's units go along its rows first
+    int wraps; // whether a tile's rows may run past the end of the last row axis, onto the next
+               // line
 } cn_tiling;
 
 typedef struct {
@@ -89,7 +94,8 @@ typedef struct {
     cn_names names; // of all that is fused here, each once, with `label` first
     int operations; // of the graph, fused here
     int rank;
-    int kept; // at least 1; the axes after these are reduced
+    int kept;           // at least 1; the axes after these are reduced
+    int first_row_axis; // of a product
     int64_t extents[CN_MAX_AXES];
     CN_LIST(cn_instruction) code;
     int inner_count; // the inner code comes first
@@ -115,6 +121,14 @@ static inline int64_t cn_stage_points(const cn_stage *stage, int first_axis, int
     for (int axis = first_axis; axis < end_axis; axis++)
         points = cn_size_product(points, stage->extents[axis]);
     return points;
+}
+
+static inline int64_t cn_stage_terms(const cn_stage *stage) {
+    return cn_stage_points(stage, stage->kept, stage->rank);
+}
+
+static inline int64_t cn_product_rows(const cn_stage *product) {
+    return cn_stage_points(product, product->first_row_axis, product->kept - 1);
 }
 
 #endif

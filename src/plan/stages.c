@@ -72,11 +72,10 @@ static cn_access locate(builder *b, clnet_value value) {
     if (view->op != CN_VIEW)
         return base;
     cn_access access = {.buffer = base.buffer, .offset = base.offset, .fresh = base.fresh};
-    for (int i = 0; i < source->shape.rank; i++) {
-        access.offset += view->view[i].start * base.strides[i];
-        if (view->view[i].axis >= 0)
-            access.strides[view->view[i].axis] = view->view[i].stride * base.strides[i];
-    }
+    for (int i = 0; i < source->shape.rank; i++)
+        access.offset += view->view.start[i] * base.strides[i];
+    for (int i = 0; i < view->shape.rank; i++)
+        access.strides[i] = view->view.steps[i].stride * base.strides[view->view.steps[i].axis];
     return access;
 }
 
@@ -176,19 +175,10 @@ static int add_operand(builder *b, clnet_value x, const cn_shape *domain) {
 }
 
 static int add_product(builder *b, const cn_node *node) {
-    int depth = b->stage.rank - 1;
-    int last = node->shape.rank - 1;
     cn_instruction multiply = {CN_DO_APPLY, node->type, CN_MUL, .operand_count = 2};
-    for (int side = 0; side < 2; side++) {
-        cn_access own = locate(b, node->inputs[side]);
-        int summed = side == 0 ? last : last - 1;
-        int64_t depth_stride = own.strides[summed];
-        own.strides[summed] = 0;
-        cn_access access = in_stage(b, own, &node->shape, &node->shape);
-        access.strides[depth] = depth_stride;
-        access.whole = false;
-        multiply.operands[side] = add(b, (cn_instruction){.action = CN_DO_LOAD}, &access);
-    }
+    for (int side = 0; side < 2; side++)
+        multiply.operands[side] =
+            add_operand(b, node->inputs[side], &cn_node_at(b->graph, node->inputs[side])->shape);
     cn_instruction sum = {CN_DO_ACCUMULATE, node->type, CLNET_REDUCE_SUM, .operand_count = 1};
     sum.operands[0] = add(b, multiply, NULL);
     return add(b, sum, NULL);
@@ -212,7 +202,7 @@ static int add_computation(builder *b, clnet_value value) {
     const cn_node *node = cn_node_at(b->graph, value);
     cn_instruction made = {.type = node->type, .operand_count = node->input_count};
     switch (node->op) {
-    case CN_MATMUL: return add_product(b, node);
+    case CN_PRODUCT: return add_product(b, node);
     case CN_GATHER: return add_gather(b, value);
     case CN_RANDOM: {
         cn_access element = row_major(&node->shape, CN_NO_BUFFER, 0);
@@ -239,12 +229,24 @@ static int add_computation(builder *b, clnet_value value) {
     }
 }
 
-static void add_store(builder *b, clnet_value value, int instruction, cn_access own) {
-    const cn_node *node = cn_node_at(b->graph, value);
+static bool is_by_row(const cn_task *task) {
+    return task->kind == CN_TASK_COMMIT && task->position;
+}
+
+static void add_store(builder *b, const cn_task *task, int instruction, cn_access own) {
+    if (b->status != CLNET_OK)
+        return;
+    const cn_node *node = cn_node_at(b->graph, task->value);
+    const cn_buffer *buffer = &b->plan->buffers.items[own.buffer];
     cn_access access = in_stage(b, own, &node->shape, &node->shape);
     cn_instruction store = {CN_DO_STORE, node->type, .operand_count = 1, .operands = {instruction}};
-    if (b->status == CLNET_OK && b->plan->buffers.items[own.buffer].pool == CN_POOL_RING)
-        store.numbers[0] = cn_shape_elements(&node->shape);
+    if (buffer->pool == CN_POOL_RING)
+        store.numbers[0] = buffer->rows * buffer->row;
+    if (is_by_row(task)) {
+        store.detail = CN_STORE_BY_ROW;
+        store.numbers[0] = cn_node_at(b->graph, task->target)->shape.dims[0];
+        store.numbers[1] = own.strides[0];
+    }
     add(b, store, &access);
 }
 
@@ -252,7 +254,7 @@ static cn_access destination_of(builder *b, const cn_task *write) {
     cn_access access = write->kind == CN_TASK_RECORD
                            ? all_of(b, b->routine->first_ring_buffer + (int)write->position)
                            : home_of(b, write->target);
-    access.whole = write->kind == CN_TASK_COMMIT;
+    access.whole = write->kind == CN_TASK_COMMIT && !is_by_row(write);
     if (write->kind == CN_TASK_PART)
         access.offset +=
             write->position * access.strides[cn_node_at(b->graph, write->target)->axis];
@@ -262,8 +264,8 @@ static cn_access destination_of(builder *b, const cn_task *write) {
 // Later stages read a value from the state or concat that it went to, which saves a second store.
 static void adopt_as_home(builder *b, const cn_task *write, cn_access destination) {
     clnet_value base = cn_base_of(b->graph, write->value);
-    if (write->kind == CN_TASK_RECORD || b->inlined[base] || !is_in_code(b, base) ||
-        b->homes[base] || b->plan->unpadded[base])
+    if (b->plan->buffers.items[destination.buffer].pool == CN_POOL_RING || is_by_row(write) ||
+        b->inlined[base] || !is_in_code(b, base) || b->homes[base] || b->plan->unpadded[base])
         return;
     const cn_shape *written = &cn_node_at(b->graph, write->value)->shape;
     const cn_shape *own = &cn_node_at(b->graph, base)->shape;
@@ -282,7 +284,7 @@ static void adopt_as_home(builder *b, const cn_task *write, cn_access destinatio
 
 static bool is_sum(const builder *b, const cn_task *task) {
     cn_op op = cn_node_at(b->graph, task->value)->op;
-    return task->kind == CN_TASK_COMPUTE && (op == CN_REDUCE || op == CN_MATMUL);
+    return task->kind == CN_TASK_COMPUTE && (op == CN_REDUCE || op == CN_PRODUCT);
 }
 
 // Whether a task's result has one element for each point of the reduced axes too.
@@ -313,13 +315,13 @@ static void add_section(builder *b, const cn_cluster *cluster, bool inner) {
         if (has_inner_result(b, task) != inner || task->kind == CN_TASK_COMPUTE)
             continue;
         cn_access destination = destination_of(b, task);
-        add_store(b, task->value, written[i], destination);
+        add_store(b, task, written[i], destination);
         if (b->status == CLNET_OK)
             adopt_as_home(b, task, destination);
     }
     CN_EACH (task, cluster->tasks)
         if (has_inner_result(b, task) == inner && task->escapes && !b->homes[task->value])
-            add_store(b, task->value, b->instruction[task->value], home_of(b, task->value));
+            add_store(b, task, b->instruction[task->value], home_of(b, task->value));
 }
 
 // Kept axes go first. Sets `axes` to where each axis of the cluster went.
@@ -336,32 +338,6 @@ static void order_axes(builder *b, const cn_cluster *cluster) {
             stage->extents[stage->rank++] = 1;
         if (!reduced)
             stage->kept = stage->rank;
-    }
-    CN_EACH (task, cluster->tasks) {
-        const cn_node *node = cn_node_at(b->graph, task->value);
-        if (task->kind == CN_TASK_COMPUTE && node->op == CN_MATMUL)
-            stage->extents[stage->rank++] =
-                cn_node_at(b->graph, node->inputs[0])->shape.dims[node->shape.rank - 1];
-    }
-}
-
-// Joins neighbouring axes that every access walks as one.
-static void merge_axes(cn_stage *stage) {
-    for (int axis = stage->rank - 2; axis >= 0; axis--) {
-        bool merges = axis + 1 != stage->kept;
-        CN_EACH (access, stage->accesses)
-            merges &= access->strides[axis] == access->strides[axis + 1] * stage->extents[axis + 1];
-        if (!merges)
-            continue;
-        size_t tail = (size_t)(stage->rank - axis - 1) * sizeof(int64_t);
-        stage->extents[axis + 1] *= stage->extents[axis];
-        memmove(&stage->extents[axis], &stage->extents[axis + 1], tail);
-        CN_EACH (access, stage->accesses) {
-            memmove(&access->strides[axis], &access->strides[axis + 1], tail);
-            access->strides[stage->rank - 1] = 0;
-        }
-        stage->kept -= axis < stage->kept;
-        stage->extents[--stage->rank] = 0;
     }
 }
 
@@ -391,9 +367,20 @@ static void add_stage(builder *b, const cn_cluster *cluster) {
     for (int axis = 0; axis < b->stage.kept; axis++)
         b->axes[axis] = axis;
     add_section(b, cluster, false);
-    if (cluster->kind == CN_STAGE_MAP || cluster->kind == CN_STAGE_REDUCE)
-        merge_axes(&b->stage);
+    if (b->status == CLNET_OK)
+        cn_arrange_axes(&b->stage);
     keep(b, CN_PUSH(&b->plan->arena, b->routine->stages, b->stage));
+}
+
+static void settle_concats(builder *b, const cn_lodging *lodgings) {
+    for (clnet_value value = b->graph->nodes.count - 1; value > 0; value--) {
+        cn_lodging lodging = lodgings[value];
+        if (!lodging.host && !lodging.in_ring)
+            continue;
+        cn_task write = {lodging.host ? CN_TASK_PART : CN_TASK_RECORD, value, lodging.host,
+                         lodging.position, false};
+        set_home(b, value, destination_of(b, &write));
+    }
 }
 
 clnet_status cn_build_stages(cn_plan *plan, int routine, const cn_fusion *fusion, cn_arena *arena) {
@@ -408,6 +395,7 @@ clnet_status cn_build_stages(cn_plan *plan, int routine, const cn_fusion *fusion
                  .arena = arena};
     if (!b.homes || !b.made_by || !b.instruction)
         return CLNET_ERROR_MEMORY;
+    settle_concats(&b, fusion->lodgings);
     for (int i = 0; b.status == CLNET_OK && i < fusion->clusters.count; i++)
         add_stage(&b, &fusion->clusters.items[i]);
     return b.status;

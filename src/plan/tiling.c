@@ -116,6 +116,24 @@ static void tile_cpu_loops(const cn_plan *plan, cn_stage *stage, int64_t wanted_
     stage->units = lines * cn_divide_up(vectors, share);
 }
 
+static int64_t count_tiles(const cn_stage *product, int64_t rows, int64_t columns) {
+    return cn_stage_points(product, 0, product->first_row_axis) *
+           cn_divide_up(cn_product_rows(product), rows) *
+           cn_divide_up(product->extents[product->kept - 1], columns);
+}
+
+// Rows within one line need one address between them, and rows that wrap need one each.
+static void choose_tile_rows(cn_stage *stage, int64_t most) {
+    int64_t line = stage->extents[stage->kept - 2];
+    int64_t divisor = most;
+    while (line % divisor != 0)
+        divisor--;
+    bool has_lines = cn_product_rows(stage) > line;
+    stage->tiling.wraps = has_lines && 3 * divisor < 2 * most;
+    stage->tiling.tile_rows =
+        has_lines && !stage->tiling.wraps ? (int)divisor : even_piece(cn_product_rows(stage), most);
+}
+
 static void tile_cpu_product(const cn_plan *plan, cn_stage *stage) {
     cn_tiling *tiling = &stage->tiling;
     int columns = stage->kept - 1;
@@ -125,18 +143,15 @@ static void tile_cpu_product(const cn_plan *plan, cn_stage *stage) {
     int64_t vectors = cn_divide_up(stage->extents[columns], tiling->outer_width);
     tiling->tile_columns = even_piece(vectors, registers / 8);
     // Three quarters of the registers hold sums, and the rest the operands.
-    tiling->tile_rows = even_piece(stage->extents[columns - 1],
-                                   cn_min(12, 3 * registers / 4 / tiling->tile_columns));
+    choose_tile_rows(stage, cn_min(12, 3 * registers / 4 / tiling->tile_columns));
     // Then each core writes whole rows. Else it keeps one panel of the right operand in its cache.
-    tiling->by_rows = stage->extents[columns] * stage->extents[stage->kept] <= CACHED_FLOATS;
+    tiling->by_rows = stage->extents[columns] * cn_stage_terms(stage) <= CACHED_FLOATS;
     stage->span = (int64_t)tiling->tile_columns * tiling->outer_width;
-    stage->units = cn_stage_points(stage, 0, columns - 1) *
-                   cn_divide_up(stage->extents[columns - 1], tiling->tile_rows) *
-                   cn_divide_up(vectors, tiling->tile_columns);
+    stage->units = count_tiles(stage, tiling->tile_rows, stage->span);
     double sums = (double)stage->units * tiling->tile_rows * tiling->tile_columns;
-    stage->work = (1.5 * sums * (double)stage->extents[stage->kept] +
-                   section_cost(plan, stage, false, columns)) *
-                  plan->target.vector_width;
+    stage->work =
+        (1.5 * sums * (double)cn_stage_terms(stage) + section_cost(plan, stage, false, columns)) *
+        plan->target.vector_width;
 }
 
 static void describe_lanes(cn_stage *stage) {
@@ -177,7 +192,7 @@ static void tile_gpu_loops(const cn_plan *plan, cn_stage *stage, int64_t wanted_
                            int most_team) {
     int group = plan->target.group_size;
     int64_t outputs = cn_stage_points(stage, 0, stage->kept);
-    int64_t terms = cn_stage_points(stage, stage->kept, stage->rank);
+    int64_t terms = cn_stage_terms(stage);
     bool along_terms = stage->kind == CN_STAGE_REDUCE && coalesces_along_terms(stage);
     // Teams grow until the groups are full. Alone in a launch, a stage's teams all fit one group,
     // since their partial results share its local memory.
@@ -211,10 +226,8 @@ static void tile_gpu_product(const cn_plan *plan, cn_stage *stage, int64_t wante
         team *= 2;
     // The largest tile that still leaves a group for each compute unit.
     for (int side = 4; side >= 1; side /= 2) {
-        stage->tiling = (cn_tiling){columns, columns, 1, 1, side, side, team, false, true};
-        stage->units = cn_stage_points(stage, 0, columns - 1) *
-                       cn_divide_up(stage->extents[columns - 1], (int64_t)side * (group / team)) *
-                       cn_divide_up(stage->extents[columns], (int64_t)side * team);
+        stage->tiling = (cn_tiling){columns, columns, 1, 1, side, side, team, false, true, true};
+        stage->units = count_tiles(stage, (int64_t)side * (group / team), (int64_t)side * team);
         if (stage->units >= wanted_groups)
             break;
     }

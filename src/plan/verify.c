@@ -66,6 +66,9 @@ static bool in_bounds(const cn_stage *stage, const cn_instruction *instruction,
             reach = axis == 0 ? 0 : access->strides[axis] * (stage->split_terms - 1);
         if (axis == stage->rank && instruction->action == CN_DO_GATHER)
             reach = instruction->numbers[1] * (instruction->numbers[0] - 1);
+        if (axis == stage->rank && instruction->action == CN_DO_STORE &&
+            instruction->detail == CN_STORE_BY_ROW)
+            reach = instruction->numbers[1] * (instruction->numbers[0] - 1);
         *(reach < 0 ? &low : &high) += reach;
     }
     return low >= 0 && high < buffer->rows * buffer->pitch && instruction->type == buffer->type;

@@ -156,7 +156,9 @@ static void passes_keep_the_meaning_of_random_graphs(void **unused) {
         add_random_graph(graph, seed, 20);
         clnet_graph *lowered = NULL;
         clnet_graph *hoisted = NULL;
-        assert_ok(cn_lower(graph, (cn_lowering){2, seed % 2 ? 0 : INT64_MAX}, &lowered));
+        assert_ok(cn_lower(
+            graph, (cn_product_rules){.least_side = 2, .least_work = seed % 2 ? 0 : INT64_MAX},
+            &lowered));
         assert_ok(cn_hoist(lowered, &hoisted));
         assert_same_samples(graph, lowered);
         assert_same_samples(graph, hoisted);

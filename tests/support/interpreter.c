@@ -2,6 +2,7 @@
 
 #include "support/check.h"
 #include "support/interpreter_elements.h"
+#include "support/interpreter_windows.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -37,7 +38,7 @@ typedef struct {
     int64_t replica;
     int64_t step;
     int64_t flat;
-    int64_t index[CLNET_MAX_RANK];
+    int64_t index[CN_MAX_RANK];
 } site;
 
 static void *allocate(interpreter *self, int64_t count, size_t size) {
@@ -86,11 +87,11 @@ static element combine(const site *at, cn_scalar_op op, element a, element b) {
 }
 
 static element view_element(const site *at) {
-    int64_t index[CLNET_MAX_RANK] = {0};
-    for (int axis = 0; axis < input_node(at, 0)->shape.rank; axis++) {
-        cn_view_axis map = at->node->view[axis];
-        index[axis] = map.start + (map.axis < 0 ? 0 : map.stride * at->index[map.axis]);
-    }
+    int64_t index[CN_MAX_RANK] = {0};
+    memcpy(index, at->node->view.start, sizeof index);
+    for (int axis = 0; axis < at->node->shape.rank; axis++)
+        index[at->node->view.steps[axis].axis] +=
+            at->node->view.steps[axis].stride * at->index[axis];
     return input_at(at, 0, index);
 }
 
@@ -110,6 +111,11 @@ static element map_element(const site *at) {
     return element_apply(node->scalar, input_node(at, 0)->type, node->type, in);
 }
 
+static element term_at(const site *at, const int64_t *index) {
+    element first = input_at(at, 0, index);
+    return at->node->op == CN_PRODUCT ? combine(at, CN_MUL, first, input_at(at, 1, index)) : first;
+}
+
 static element reduce_element(const site *at) {
     static const cn_scalar_op steps[] = {[CLNET_REDUCE_SUM] = CN_ADD,
                                          [CLNET_REDUCE_PRODUCT] = CN_MUL,
@@ -119,13 +125,13 @@ static element reduce_element(const site *at) {
     for (int axis = 0; axis < reduced.rank; axis++)
         if (!(at->node->reduce.axes & 1U << axis))
             reduced.dims[axis] = 1;
-    element total = input_at(at, 0, at->index);
+    element total = term_at(at, at->index);
     for (int64_t term = 1, terms = cn_shape_elements(&reduced); term < terms; term++) {
-        int64_t index[CLNET_MAX_RANK] = {0};
+        int64_t index[CN_MAX_RANK] = {0};
         unflatten(&reduced, term, index);
         for (int axis = 0; axis < reduced.rank; axis++)
             index[axis] += at->index[axis];
-        element next = input_at(at, 0, index);
+        element next = term_at(at, index);
         total = isnan(next.real) ? next : combine(at, steps[at->node->reduce.kind], total, next);
     }
     return total;
@@ -171,6 +177,7 @@ static element plain_element(const site *at) {
             ->values[node->inputs[0]][at->replica * cn_shape_elements(&node->shape) + at->flat];
     case CN_CONCAT: return concat_element(*at);
     case CN_MAP: return map_element(at);
+    case CN_PRODUCT:
     case CN_REDUCE: return reduce_element(at);
     case CN_MATMUL: return matmul_element(at);
     default: abort();
@@ -184,6 +191,10 @@ static clnet_status compute(interpreter *self, const bool *needed, int64_t step)
             continue;
         element *result = room_for(self, self->values, value);
         int64_t elements = elements_of(self, value);
+        if (at.node->op == CN_WINDOW) {
+            interpret_window(self->graph, at.node, self->values, result);
+            continue;
+        }
         for (int64_t i = 0; i < self->graph->replicas * elements; i++) {
             at.replica = i / elements;
             at.flat = i % elements;
@@ -204,10 +215,21 @@ static void record(interpreter *self, recording *into, clnet_value value) {
             abort();
 }
 
-static void commit(interpreter *self, const cn_routine *routine) {
+static void stage_update(interpreter *self, const cn_update *update, int64_t step) {
+    element *staged = room_for(self, self->staged, update->state);
+    int64_t whole = elements_of(self, update->state);
+    int64_t part = elements_of(self, update->next);
+    int64_t start = part < whole ? step * part % whole : 0;
+    memcpy(staged, self->values[update->state],
+           (size_t)total_of(self, update->state) * sizeof(element));
+    for (int64_t replica = 0; replica < self->graph->replicas; replica++)
+        memcpy(staged + replica * whole + start, self->values[update->next] + replica * part,
+               (size_t)part * sizeof(element));
+}
+
+static void commit(interpreter *self, const cn_routine *routine, int64_t step) {
     CN_EACH (update, routine->updates)
-        memcpy(room_for(self, self->staged, update->state), self->values[update->next],
-               (size_t)total_of(self, update->state) * sizeof(element));
+        stage_update(self, update, step);
     CN_EACH (update, routine->updates) {
         element *old = self->values[update->state];
         self->values[update->state] = self->staged[update->state];
@@ -220,12 +242,14 @@ clnet_status interpreter_run_routine(interpreter *self, int routine, int64_t ste
     const cn_routine *effects = &self->graph->routines.items[routine];
     routine_record *progress = &self->routines[routine];
     for (int64_t done = 0; done < steps; done++) {
+        CN_EACH (prelude, effects->preludes)
+            CN_TRY(interpreter_run_routine(self, prelude->routine, prelude->turns));
         CN_TRY(compute(self, progress->needed, progress->steps));
         progress->steps++;
         for (int i = 0; i < effects->probes.count; i++)
             if (progress->steps % effects->probes.items[i].period == 0)
                 record(self, &progress->recordings[i], effects->probes.items[i].value);
-        commit(self, effects);
+        commit(self, effects, progress->steps - 1);
     }
     return CLNET_OK;
 }
@@ -237,9 +261,15 @@ clnet_status interpreter_run(interpreter *self, int64_t steps) {
 static void store(interpreter *self, clnet_value value, const void *data, bool per_replica) {
     element *stored = room_for(self, self->values, value);
     int64_t elements = elements_of(self, value);
-    for (int64_t i = 0; data && i < self->graph->replicas * elements; i++)
-        stored[i] =
-            element_at(cn_node_at(self->graph, value)->type, data, per_replica ? i : i % elements);
+    const cn_node *node = cn_node_at(self->graph, value);
+    int64_t bytes = elements * cn_type_size(node->type);
+    void *ordered = allocate(self, data ? bytes : 0, 1);
+    for (int64_t replica = 0; data && replica < self->graph->replicas; replica++) {
+        cn_stored_reorder(node, false, (const char *)data + (per_replica ? replica * bytes : 0),
+                          ordered);
+        for (int64_t i = 0; i < elements; i++)
+            stored[replica * elements + i] = element_at(node->type, ordered, i);
+    }
 }
 
 interpreter *interpreter_create(const clnet_graph *graph, uint64_t seed) {
