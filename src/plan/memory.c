@@ -66,8 +66,10 @@ clnet_status cn_place_stored(cn_plan *plan) {
         for (clnet_value value = 1; value < graph->nodes.count; value++)
             if (cn_node_at(graph, value)->op == kinds[kind])
                 CN_TRY(place(plan, value));
-        if (kinds[kind] == CN_INPUT)
+        if (kinds[kind] == CN_INPUT) {
             plan->input_bytes = plan->state_bytes;
+            plan->input_count = plan->buffers.count;
+        }
     }
     plan->state_bytes = cn_round_up(plan->state_bytes, REPLICA_ALIGNMENT);
     return CLNET_OK;

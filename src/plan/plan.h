@@ -82,6 +82,7 @@ typedef struct {
     int64_t shared_bytes;
     int64_t state_bytes; // for one replica
     int64_t input_bytes; // at the start of those
+    int input_count;     // their buffers are the first
     cn_routine_plan *routines;
 } cn_plan;
 

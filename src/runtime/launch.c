@@ -52,12 +52,26 @@ clnet_status cn_warm_kernels(clnet_session *session) {
     return cn_cl_check(clFinish(session->queue), "loading the kernels");
 }
 
-clnet_status cn_enqueue_batch(clnet_session *session, cn_batch *batch) {
+clnet_status cn_enqueue_steps(clnet_session *session, const cn_batch *batch) {
     const cn_routine_plan *routine = &session->plan->routines[batch->routine];
-    int64_t at_once = routine->resident ? batch->steps : 1;
-    for (int64_t done = 0; done < batch->steps; done += at_once)
+    int64_t at_once = routine->resident ? routine->batch_steps : 1;
+    for (int64_t done = 0; done < batch->steps; done += at_once) {
+        int64_t step = batch->first_step + done;
+        CN_EACH (prelude, session->plan->graph->routines.items[batch->routine].preludes) {
+            cn_batch turns = {.routine = prelude->routine,
+                              .first_step = step * prelude->turns,
+                              .steps = prelude->turns,
+                              .ring = batch->ring};
+            CN_TRY(cn_enqueue_steps(session, &turns));
+        }
         for (int i = 0; i < routine->launches.count; i++)
-            CN_TRY(enqueue(session, batch, i, batch->first_step + done, at_once));
+            CN_TRY(enqueue(session, batch, i, step, cn_min(at_once, batch->steps - done)));
+    }
+    return CLNET_OK;
+}
+
+clnet_status cn_enqueue_batch(clnet_session *session, cn_batch *batch) {
+    CN_TRY(cn_enqueue_steps(session, batch));
     CN_TRY(cn_cl_check(clEnqueueMarkerWithWaitList(session->queue, 0, NULL, &batch->done),
                        "queueing a marker"));
     return cn_cl_check(clFlush(session->queue), "starting the queue");

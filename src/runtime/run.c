@@ -52,7 +52,7 @@ static clnet_status read_ring(clnet_session *session, const cn_batch *batch, int
                        "downloading samples");
 }
 
-static clnet_status check_failure_word(const clnet_session *session, const cn_batch *batch) {
+clnet_status cn_check_failure_word(const clnet_session *session, const cn_batch *batch) {
     int32_t value = 0;
     memcpy(&value, session->drained, sizeof value);
     if (value == 0)
@@ -61,12 +61,13 @@ static clnet_status check_failure_word(const clnet_session *session, const cn_ba
     if (value < 0 || value >= graph->nodes.count || cn_node_at(graph, value)->op != CN_GATHER)
         return CN_FAIL(CLNET_ERROR_DEVICE, "the device returned damaged data");
     const cn_node *gather = cn_node_at(graph, value);
-    return CN_FAIL(CLNET_ERROR_RUN,
-                   "%s%san index is not from 0 to %" PRId64 ", within steps %" PRId64
-                   " to %" PRId64,
-                   gather->name, *gather->name ? ": " : "",
-                   cn_node_at(graph, gather->inputs[0])->shape.dims[gather->axis] - 1,
-                   batch->first_step + 1, batch->first_step + batch->steps);
+    cn_phrase when = {""};
+    if (batch)
+        when = cn_phrase_of(", within steps %" PRId64 " to %" PRId64, batch->first_step + 1,
+                            batch->first_step + batch->steps);
+    return CN_FAIL(CLNET_ERROR_RUN, "%s%san index is not from 0 to %" PRId64 "%s", gather->name,
+                   *gather->name ? ": " : "",
+                   cn_node_at(graph, gather->inputs[0])->shape.dims[gather->axis] - 1, when.text);
 }
 
 static clnet_status drain(clnet_session *session, const cn_batch *batch,
@@ -90,7 +91,7 @@ static clnet_status drain(clnet_session *session, const cn_batch *batch,
     }
     CN_TRY(read_ring(session, batch, start, end));
     if (can_fail)
-        CN_TRY(check_failure_word(session, batch));
+        CN_TRY(cn_check_failure_word(session, batch));
     for (int i = 0; i < probes; i++) {
         clnet_samples samples = samples_of(session, batch, i);
         if (samples.count > 0)
@@ -150,33 +151,37 @@ static clnet_status run_batches(clnet_session *session, int routine, int64_t ste
     return CLNET_OK;
 }
 
-// Leaves the device idle and the failure words clear. False if it could not.
-static bool settle(clnet_session *session, cn_batch batches[2]) {
+void cn_settle(clnet_session *session, clnet_status failure) {
     cl_uint zero = 0;
-    bool sound = true;
-    for (int ring = 0; ring < 2; ring++) {
+    bool sound = failure != CLNET_ERROR_DEVICE;
+    for (int ring = 0; ring < 2; ring++)
         sound &= clEnqueueFillBuffer(session->queue, session->rings[ring], &zero, sizeof zero, 0,
                                      sizeof zero, 0, NULL, NULL) == CL_SUCCESS;
-        sound &= !batches[ring].done || clReleaseEvent(batches[ring].done) == CL_SUCCESS;
-    }
-    return clFinish(session->queue) == CL_SUCCESS && sound;
+    session->broken |= clFinish(session->queue) != CL_SUCCESS || !sound;
 }
 
-clnet_status cn_session_run_routine(clnet_session *session, int routine, int64_t steps,
-                                    const clnet_run_options *options) {
+clnet_status cn_check_runnable(const clnet_session *session, int routine, int64_t steps) {
     if (!session)
         return CN_FAIL(CLNET_ERROR_INPUT, "the session is NULL");
     if (session->broken)
         return CN_FAIL(CLNET_ERROR_DEVICE, "the device failed in an earlier run of this session");
     if (steps < 0 || steps >= CN_TOO_LARGE - session->progress[routine].steps)
         return CN_FAIL(CLNET_ERROR_INPUT, "cannot run %" PRId64 " steps", steps);
+    return CLNET_OK;
+}
+
+clnet_status cn_session_run_routine(clnet_session *session, int routine, int64_t steps,
+                                    const clnet_run_options *options) {
+    CN_TRY(cn_check_runnable(session, routine, steps));
     clnet_run_options full;
     CN_TRY(cn_sized_read(&full, sizeof full, options, "clnet_run_options"));
     double began = cn_clock_seconds();
     cn_batch batches[2] = {{0}};
     clnet_status status = run_batches(session, routine, steps, &full, batches);
     if (status != CLNET_OK)
-        session->broken = !settle(session, batches) || status == CLNET_ERROR_DEVICE;
+        cn_settle(session, status);
+    for (int ring = 0; ring < 2; ring++)
+        session->broken |= batches[ring].done && clReleaseEvent(batches[ring].done) != CL_SUCCESS;
     session->report.run_seconds += cn_clock_seconds() - began;
     return status;
 }

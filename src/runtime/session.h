@@ -27,7 +27,7 @@ struct clnet_session {
     cl_mem pools[CN_POOL_RING];
     cl_mem rings[2];
     cl_mem table;
-    cl_mem pinned; // host memory that rings are read into
+    cl_mem pinned; // host memory that rings are read into, and then room for a call's inputs
     unsigned char *drained;
     cl_mem clblast_scratch;
     size_t clblast_scratch_bytes;
@@ -57,13 +57,27 @@ clnet_status cn_bind_kernels(clnet_session *session);
 // Launches each kernel for no steps, since some drivers finish compiling only then.
 clnet_status cn_warm_kernels(clnet_session *session);
 
-// Queues a batch without waiting for it, and sets its `done`.
+// Queues the launches of a batch.
+clnet_status cn_enqueue_steps(clnet_session *session, const cn_batch *batch);
+
+// The same, and sets its `done` and starts the queue.
 clnet_status cn_enqueue_batch(clnet_session *session, cn_batch *batch);
 
 // ---- run.c
 
 // The next limit on a batch, after the host waited that many seconds for one of `steps` steps.
 int64_t cn_next_batch_steps(int64_t limit, int64_t planned, int64_t steps, double waited);
+
+// Fails if the session cannot run that many more steps.
+clnet_status cn_check_runnable(const clnet_session *session, int routine, int64_t steps);
+
+// Fails if a kernel set the failure word, which has been read to the start of `drained`. `batch`
+// may be NULL.
+clnet_status cn_check_failure_word(const clnet_session *session, const cn_batch *batch);
+
+// After a run that failed: leaves the device idle and the failure words clear, or the session
+// broken.
+void cn_settle(clnet_session *session, clnet_status failure);
 
 // ---- clblast.c
 

@@ -50,8 +50,8 @@ static int64_t host_bytes(const cn_buffer *buffer) {
     return buffer->rows * buffer->row * cn_type_size(buffer->type);
 }
 
-static clnet_status put_array(uploader *up, const cn_buffer *buffer, int64_t replica,
-                              const unsigned char *data) {
+static clnet_status put_rows(uploader *up, const cn_buffer *buffer, int64_t replica,
+                             const unsigned char *data) {
     cl_mem pool = up->session->pools[buffer->pool];
     int64_t start = buffer->offset + replica * up->session->plan->state_bytes;
     if (pool != up->pool || start != up->end)
@@ -65,6 +65,20 @@ static clnet_status put_array(uploader *up, const cn_buffer *buffer, int64_t rep
         CN_TRY(put(up, start + row * buffer->pitch * size, buffer->row * size,
                    data + row * buffer->row * size));
     return CLNET_OK;
+}
+
+static clnet_status put_array(uploader *up, const cn_buffer *buffer, int64_t replica,
+                              const unsigned char *data) {
+    const cn_node *node = cn_node_at(up->session->plan->graph, buffer->value);
+    if (!cn_order_moves(&node->stored.order))
+        return put_rows(up, buffer, replica, data);
+    unsigned char *ordered = malloc((size_t)host_bytes(buffer));
+    if (!ordered)
+        return CN_OUT_OF_MEMORY();
+    cn_stored_reorder(node, false, data, ordered);
+    clnet_status status = put_rows(up, buffer, replica, ordered);
+    free(ordered);
+    return status;
 }
 
 // Uploads one array, or with `only` NULL all that the graph was given.
@@ -133,7 +147,7 @@ clnet_status cn_upload_model(clnet_session *session) {
     int64_t ring_bytes = cn_plan_pool_bytes(session->plan, CN_POOL_RING);
     for (int ring = 0; ring < 2; ring++)
         CN_TRY(cn_create_buffer(session, ring_bytes, &session->rings[ring]));
-    CN_TRY(pin_host_memory(session, (size_t)ring_bytes));
+    CN_TRY(pin_host_memory(session, (size_t)(ring_bytes + session->plan->input_bytes)));
     int64_t table_bytes = session->program.table.count * (int64_t)sizeof(int64_t);
     CN_TRY(cn_create_buffer(session, table_bytes, &session->table));
     CN_TRY(write_now(session, session->table, 0, table_bytes, session->program.table.items));
@@ -161,12 +175,13 @@ static clnet_status find_array(const clnet_session *session, const char *name, c
 static clnet_status check_size(const clnet_session *session, const cn_buffer *buffer,
                                size_t bytes) {
     const cn_node *node = cn_node_at(session->plan->graph, buffer->value);
+    cn_shape shape = cn_stored_shape(node);
     int64_t replicas = session->plan->graph->replicas;
     if (bytes == (size_t)(host_bytes(buffer) * replicas))
         return CLNET_OK;
     return CN_FAIL(CLNET_ERROR_INPUT,
                    "\"%s\" is %s%s, which is %" PRId64 " bytes for %" PRId64 " replica%s, not %zu",
-                   node->name, cn_type_name(node->type), cn_shape_phrase(&node->shape).text,
+                   node->name, cn_type_name(node->type), cn_shape_phrase(&shape).text,
                    host_bytes(buffer) * replicas, replicas, replicas == 1 ? "" : "s", bytes);
 }
 
@@ -183,8 +198,8 @@ clnet_status clnet_session_write(clnet_session *session, const char *name, const
     return status;
 }
 
-static clnet_status download(clnet_session *session, const cn_buffer *buffer, int64_t replica,
-                             void *data) {
+static clnet_status download_rows(clnet_session *session, const cn_buffer *buffer, int64_t replica,
+                                  void *data) {
     cl_mem pool = session->pools[CN_POOL_STATE];
     size_t size = (size_t)cn_type_size(buffer->type);
     size_t origin[3] = {(size_t)(buffer->offset + replica * session->plan->state_bytes)};
@@ -197,6 +212,20 @@ static clnet_status download(clnet_session *session, const cn_buffer *buffer, in
             : clEnqueueReadBufferRect(session->queue, pool, CL_TRUE, origin, (size_t[3]){0}, region,
                                       (size_t)buffer->pitch * size, 0, 0, 0, data, 0, NULL, NULL);
     return cn_cl_check(code, "downloading an array");
+}
+
+static clnet_status download(clnet_session *session, const cn_buffer *buffer, int64_t replica,
+                             void *data) {
+    const cn_node *node = cn_node_at(session->plan->graph, buffer->value);
+    if (!cn_order_moves(&node->stored.order))
+        return download_rows(session, buffer, replica, data);
+    void *ordered = malloc((size_t)host_bytes(buffer));
+    clnet_status status =
+        ordered ? download_rows(session, buffer, replica, ordered) : CN_OUT_OF_MEMORY();
+    if (status == CLNET_OK)
+        cn_stored_reorder(node, true, ordered, data);
+    free(ordered);
+    return status;
 }
 
 clnet_status clnet_session_read(clnet_session *session, const char *name, void *data,

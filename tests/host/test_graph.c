@@ -1,6 +1,7 @@
 // The builders: sharing, folding, types, and errors. Then the verifier and the graph's passes.
 #include "graph/build.h"
 #include "support/check.h"
+#include "support/compare.h"
 #include "support/interpreter.h"
 #include "support/random_graph.h"
 #include "transform/lower.h"
@@ -134,36 +135,14 @@ static void the_verifier_finds_a_wrong_node(void **state) {
     assert_fails(cn_graph_verify(graph), CLNET_ERROR_INTERNAL, "(view) does not fit");
 }
 
-static void assert_same_samples(const clnet_graph *before, const clnet_graph *after) {
-    interpreter *runs[] = {interpreter_create(before, 3), interpreter_create(after, 3)};
-    assert_ok(interpreter_run(runs[0], 4));
-    assert_ok(interpreter_run(runs[1], 4));
-    CN_EACH (probe, before->routines.items[CN_STEP_ROUTINE].probes) {
-        interpreter_samples wanted = interpreter_probe(runs[0], probe->name);
-        interpreter_samples got = interpreter_probe(runs[1], probe->name);
-        assert_int_equal(got.count * got.elements, wanted.count * wanted.elements);
-        for (int64_t i = 0; i < wanted.count * wanted.elements; i++)
-            assert_close(got.data[i], wanted.data[i], 1e-12);
-    }
-    interpreter_destroy(runs[0]);
-    interpreter_destroy(runs[1]);
-}
-
 static void passes_keep_the_meaning_of_random_graphs(void **unused) {
     (void)unused;
     for (uint64_t seed = 0; seed < 60; seed++) {
         clnet_graph *graph = clnet_graph_create();
         add_random_graph(graph, seed, 20);
-        clnet_graph *lowered = NULL;
-        clnet_graph *hoisted = NULL;
-        assert_ok(cn_lower(
-            graph, (cn_product_rules){.least_side = 2, .least_work = seed % 2 ? 0 : INT64_MAX},
-            &lowered));
-        assert_ok(cn_hoist(lowered, &hoisted));
-        assert_same_samples(graph, lowered);
-        assert_same_samples(graph, hoisted);
-        clnet_graph_destroy(hoisted);
-        clnet_graph_destroy(lowered);
+        assert_passes_keep_meaning(graph, (cn_product_rules){.least_side = 2,
+                                                             .least_work = seed % 2 ? 0 : INT64_MAX,
+                                                             .library_from = seed % 4 == 1});
         clnet_graph_destroy(graph);
     }
 }

@@ -115,6 +115,31 @@ void assert_matches_interpreter(const clnet_graph *graph, clnet_schedule schedul
         fail_msg("%d probes differ under schedule %d", mismatches, (int)schedule);
 }
 
+static void assert_same_samples(const clnet_graph *before, const clnet_graph *after) {
+    interpreter *runs[] = {interpreter_create(before, 3), interpreter_create(after, 3)};
+    assert_ok(interpreter_run(runs[0], 4));
+    assert_ok(interpreter_run(runs[1], 4));
+    CN_EACH (probe, before->routines.items[CN_STEP_ROUTINE].probes) {
+        interpreter_samples wanted = interpreter_probe(runs[0], probe->name);
+        interpreter_samples got = interpreter_probe(runs[1], probe->name);
+        assert_int_equal(got.count * got.elements, wanted.count * wanted.elements);
+        for (int64_t i = 0; i < wanted.count * wanted.elements; i++)
+            assert_close(got.data[i], wanted.data[i], 1e-12);
+    }
+    interpreter_destroy(runs[0]);
+    interpreter_destroy(runs[1]);
+}
+
+void assert_passes_keep_meaning(const clnet_graph *graph, cn_product_rules rules) {
+    clnet_graph *after[3] = {NULL};
+    assert_ok(cn_merge_products(graph, &after[0]));
+    assert_ok(cn_lower(after[0], rules, &after[1]));
+    assert_ok(cn_hoist(after[1], &after[2]));
+    assert_same_samples(graph, after[2]);
+    for (int i = 0; i < CN_COUNT(after); i++)
+        clnet_graph_destroy(after[i]);
+}
+
 clnet_value random_state(clnet_graph *graph, cn_shape shape, double low, double high,
                          uint64_t *seed) {
     int64_t count = cn_shape_elements(&shape);

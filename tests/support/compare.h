@@ -2,7 +2,7 @@
 #ifndef TESTS_SUPPORT_COMPARE_H
 #define TESTS_SUPPORT_COMPARE_H
 
-#include "graph/graph.h"
+#include "transform/lower.h"
 
 #include <clnet/clnet.h>
 
@@ -34,6 +34,9 @@ double recorded(const recording *record, int probe, int64_t element);
 // exactly.
 void assert_matches_interpreter(const clnet_graph *graph, clnet_schedule schedule, int64_t steps,
                                 double tolerance);
+
+// The interpreter records the same before and after the passes that prepare a graph for planning.
+void assert_passes_keep_meaning(const clnet_graph *graph, cn_product_rules rules);
 
 // An f32 state with no next value, so it is never folded or hoisted: uniform in [low, high).
 clnet_value random_state(clnet_graph *graph, cn_shape shape, double low, double high,

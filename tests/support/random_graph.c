@@ -108,6 +108,32 @@ static clnet_value any_gather(generator *g, clnet_value x, int axis, int64_t siz
     return clnet_gather(g->graph, x, clnet_constant(g->graph, CLNET_I32, 1, &count, indices), axis);
 }
 
+// Two products with one matrix, which merge.
+static clnet_value twin_products(generator *g, clnet_value x, cn_shape shape) {
+    int64_t depth = shape.dims[shape.rank - 1];
+    clnet_value matrix = partner(g, CN_SHAPE(depth, 16), true);
+    clnet_value rows = partner(g, CN_SHAPE(1 + below(g, 3), depth), true);
+    keep(g, scaled(g, clnet_matmul(g->graph, rows, matrix), 1 / (double)depth));
+    return scaled(g, clnet_matmul(g->graph, x, matrix), 1 / (double)depth);
+}
+
+// What follows a window has its channels last, which every other operation must cope with.
+static clnet_value any_window(generator *g, clnet_value x, cn_shape shape) {
+    for (; shape.rank < 3; shape = cn_shape_of(g->graph, x))
+        x = cn_unsqueeze(g->graph, x, 0);
+    if (shape.rank > 3 || shape.dims[2] > 33)
+        return x;
+    clnet_window window = {.size = sizeof window,
+                           .extent = {3},
+                           .stride = {1 + below(g, 2)},
+                           .pad_before = {1},
+                           .pad_after = {1}};
+    if (below(g, 3) == 0)
+        return clnet_pool(g->graph, below(g, 2) ? CLNET_POOL_MAX : CLNET_POOL_MEAN, x, &window);
+    clnet_value weights = fresh(g, CN_SHAPE(cn_min(any_size(g), 16), shape.dims[1], 3));
+    return scaled(g, clnet_conv(g->graph, x, weights, &window), 1 / (double)shape.dims[1]);
+}
+
 static clnet_value any_operation(generator *g) {
     clnet_graph *graph = g->graph;
     clnet_value x = pick(g);
@@ -118,7 +144,12 @@ static clnet_value any_operation(generator *g) {
     cn_shape other = shape;
     other.dims[axis] = 1 + below(g, 7);
     int64_t elements = cn_shape_elements(&shape);
-    switch (below(g, 14)) {
+    switch (below(g, 17)) {
+    case 10: return twin_products(g, x, shape);
+    case 11: return any_window(g, x, shape);
+    case 12:
+        return cn_pad(g->graph, cn_pad(g->graph, x, axis, 1, below(g, 3), 0.5),
+                      below(g, shape.rank), below(g, 2), 1, -0.5);
     case 0:
     case 1: return any_reduction(g, x, shape);
     case 2:
