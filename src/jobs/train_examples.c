@@ -45,12 +45,13 @@ static clnet_value scaled(clnet_graph *graph, const clnet_model *model, const cn
 
 static clnet_value centre_of(clnet_graph *graph, const cn_example_fit *fit, clnet_value raw) {
     int64_t examples = cn_shape_of(graph, raw).dims[0];
-    cn_view_axis axes[1 + CN_IMAGE_AXES] = {{0, 1, 0}};
-    for (int axis = 0; axis < CN_IMAGE_AXES; axis++)
-        axes[batch_axis(&fit->stored, axis)] =
-            (cn_view_axis){margin(fit, axis) / 2, 1, batch_axis(&fit->taken, axis)};
+    cn_view_map map = cn_whole_view();
+    for (int axis = 0; axis < CN_IMAGE_AXES; axis++) {
+        map.start[batch_axis(&fit->stored, axis)] = margin(fit, axis) / 2;
+        map.steps[batch_axis(&fit->taken, axis)].axis = batch_axis(&fit->stored, axis);
+    }
     return cn_view(graph, cn_reshape(graph, raw, batch_shape(&fit->stored, examples)),
-                   batch_shape(&fit->taken, examples), axes);
+                   batch_shape(&fit->taken, examples), &map);
 }
 
 clnet_value cn_prepare_examples(clnet_graph *graph, const clnet_model *model,

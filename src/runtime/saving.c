@@ -62,8 +62,9 @@ static clnet_status list_parts(clnet_session *session, const char *const *left_o
         if (cn_graph_find(graph, node->name) != value || is_among(node->name, left_out))
             continue;
         saved_part part = {.array = {node->type, CN_SHAPE(graph->replicas), NULL}, .state = node};
-        for (int axis = 0; axis < node->shape.rank; axis++)
-            part.array.shape.dims[part.array.shape.rank++] = node->shape.dims[axis];
+        cn_shape shape = cn_stored_shape(node);
+        for (int axis = 0; axis < shape.rank; axis++)
+            part.array.shape.dims[part.array.shape.rank++] = shape.dims[axis];
         CN_TRY(add_part(parts, STATE, node->name, part));
     }
     for (int routine = CN_STEP_ROUTINE; routine < graph->routines.count; routine++) {

@@ -95,8 +95,7 @@ static void mistakes_are_named_and_the_first_is_kept(void **unused) {
     (void)unused;
     assert_refused(clnet_matmul(g, x, x), "cannot multiply the matrices [3, 7] and [3, 7]");
     assert_refused(cn_binary(g, CN_ADD, clnet_transpose(g, x, NULL), s), "[7, 3] and [7]");
-    assert_refused(clnet_matmul(g, input(g, CLNET_F32, CN_SHAPE(2, 2, 2, 2, 2, 2, 2, 3)), x),
-                   "may have 5 axes");
+    assert_refused(cn_pad(g, x, 1, -5, -3, 0), "cannot pad axis 1 of [3, 7] by -5 and -3");
     assert_refused(clnet_slice(g, x, 1, 5, 3, 1), "no slice of axis 1 of [3, 7]");
     assert_refused(clnet_slice(g, x, 1, 1, INT64_MAX, INT64_MAX), "no slice");
     assert_refused(clnet_slice(g, x, 2, 0, 1, 1), "has no axis 2");

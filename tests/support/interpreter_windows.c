@@ -99,7 +99,9 @@ void interpret_window(const clnet_graph *graph, const cn_node *node, element *co
     const cn_node *first = cn_node_at(graph, ends[0]);
     const cn_node *last = cn_node_at(graph, ends[1]);
     cn_window_kind kind = node->window.kind;
-    double start = kind == CN_WINDOW_MAX ? -INFINITY : kind == CN_WINDOW_POSITIONS ? INT32_MAX : 0;
+    double start = kind == CN_WINDOW_MAX         ? -INFINITY
+                   : kind == CN_WINDOW_POSITIONS ? (double)INT32_MAX
+                                                 : 0;
     int64_t elements = cn_shape_elements(&node->shape);
     for (int64_t i = 0; i < graph->replicas * elements; i++)
         result[i] = element_from_real(node->type, start);

@@ -177,6 +177,7 @@ void add_random_graph(clnet_graph *graph, uint64_t seed, int operations) {
     }
     for (int i = 0; i < operations; i++)
         keep(&g, any_operation(&g));
+    assert_ok(clnet_graph_status(graph));
     for (int i = 0, count = g.count; i < count; i++) {
         const cn_node *node = cn_node_at(graph, g.values[i]);
         bool unset = cn_index_find(&graph->routines.items[CN_STEP_ROUTINE].updated, &g.values[i],
