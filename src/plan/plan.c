@@ -62,7 +62,25 @@ static clnet_status plan_routine(cn_plan *plan, int index, cn_arena *arena) {
         routine->resident && plan->target.shape == CN_GPU_SHAPE &&
         routine->scratch_bytes + 8 * routine->partial_count + RESERVED_LOCAL_BYTES <=
             plan->target.local_bytes;
+    return CLNET_OK;
+}
+
+// This waits for all routines, since any may be another's prelude.
+static clnet_status finish_routine(cn_plan *plan, int index, cn_arena *arena) {
+    cn_bound_batches(plan, index);
+    cn_place_ring(plan, index);
     return cn_share_bodies(plan, index, arena);
+}
+
+static clnet_status for_each_routine(cn_plan *plan,
+                                     clnet_status (*pass)(cn_plan *, int, cn_arena *)) {
+    for (int routine = 0; routine < plan->graph->routines.count; routine++) {
+        cn_arena arena = {0};
+        clnet_status status = pass(plan, routine, &arena);
+        cn_arena_free(&arena);
+        CN_TRY(status);
+    }
+    return CLNET_OK;
 }
 
 static clnet_status refuse_size(const cn_plan *plan, const char *what, int64_t needed,
@@ -112,16 +130,8 @@ static clnet_status make_plan(cn_plan *plan, const clnet_graph *graph) {
     plan->routines = CN_NEW(&plan->arena, cn_routine_plan, plan->graph->routines.count);
     if (!plan->routines)
         return CLNET_ERROR_MEMORY;
-    for (int routine = 0; routine < plan->graph->routines.count; routine++) {
-        cn_arena arena = {0};
-        clnet_status status = plan_routine(plan, routine, &arena);
-        cn_arena_free(&arena);
-        CN_TRY(status);
-    }
-    for (int routine = 0; routine < plan->graph->routines.count; routine++) {
-        cn_bound_batches(plan, routine);
-        cn_place_ring(plan, routine);
-    }
+    CN_TRY(for_each_routine(plan, plan_routine));
+    CN_TRY(for_each_routine(plan, finish_routine));
     CN_TRY(check_fit(plan));
     return cn_plan_verify(plan);
 }
