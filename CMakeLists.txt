@@ -40,6 +40,7 @@ add_library(clnet_objects OBJECT ${library_sources} ${embedded_kernels})
 target_include_directories(clnet_objects PRIVATE include src)
 target_compile_definitions(clnet_objects PRIVATE CLNET_VERSION_TEXT="${PROJECT_VERSION}")
 target_link_libraries(clnet_objects PRIVATE clnet_dependencies)
+include(cmake/Onnx.cmake)
 
 add_library(clnet SHARED $<TARGET_OBJECTS:clnet_objects>)
 add_library(clnet_static STATIC $<TARGET_OBJECTS:clnet_objects>)

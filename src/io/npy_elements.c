@@ -1,6 +1,8 @@
 // Converting the elements of an .npy array to a type, byte order and axis order of our own.
 #include "io/npy.h"
 
+#include "base/half.h"
+
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
@@ -50,18 +52,9 @@ static number from_real(double value) {
     return (number){value, is_whole ? (int64_t)value : 0, is_whole};
 }
 
-static double from_half(uint16_t bits) {
-    int exponent = bits >> 10 & 0x1F;
-    int fraction = bits & 0x3FF;
-    double size = exponent ? ldexp(fraction + 0x400, exponent - 25) : ldexp(fraction, -24);
-    if (exponent == 0x1F)
-        size = fraction ? NAN : INFINITY;
-    return bits & 0x8000 ? -size : size;
-}
-
 static number decode_float(const stored_element *element, int bytes) {
     switch (bytes) {
-    case 2: return from_real(from_half(element->u16));
+    case 2: return from_real(cn_from_half(element->u16));
     case 4: return from_real(element->f32);
     case 8: return from_real(element->f64);
     default: return from_real((double)element->extended);
