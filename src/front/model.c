@@ -107,6 +107,13 @@ bool cn_model_has_neurons(const clnet_model *model) {
     return false;
 }
 
+clnet_status cn_model_check_neuron_types(clnet_model *model) {
+    // A network with no parts would be refused for that.
+    if (model->neurons->nodes.count == 0)
+        clnet_network_add_node(model->neurons, &(clnet_node){sizeof(clnet_node), .name = "none"});
+    return clnet_network_check(model->neurons);
+}
+
 // A layer of neurons is tuned as it is added.
 static bool may_change_neurons(clnet_model *model, const char *what) {
     if (cn_model_is_sound(model) && cn_model_has_neurons(model))
@@ -125,7 +132,7 @@ void clnet_model_add_neuron_type(clnet_model *model, const clnet_neuron_type *ty
     if (!may_change_neurons(model, "add neuron types"))
         return;
     clnet_network_add_neuron_type(model->neurons, type);
-    keep(model, clnet_network_check(model->neurons));
+    keep(model, cn_model_check_neuron_types(model));
 }
 
 void clnet_model_set_output_synapse(clnet_model *model, double tau) {

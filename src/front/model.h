@@ -72,6 +72,7 @@ static inline cn_shape cn_model_last_shape(const clnet_model *model) {
 }
 
 bool cn_model_has_neurons(const clnet_model *model);
+clnet_status cn_model_check_neuron_types(clnet_model *model);
 
 // NULL for CLNET_LOSS_DEFAULT.
 const char *cn_loss_name(clnet_loss loss);

@@ -56,7 +56,7 @@ static clnet_status read_neuron_types(cn_document *document, clnet_model *model)
     clnet_status status = cn_json_each(document, "neuron_types", cn_json_neuron_type);
     document->product = model;
     CN_TRY(status);
-    return clnet_network_check(model->neurons);
+    return cn_model_check_neuron_types(model);
 }
 
 enum { SETTING_COUNT = 5 };
