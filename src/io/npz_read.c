@@ -13,6 +13,9 @@
 
 enum { LARGEST_DEFLATE_RATIO = 1032, NAMES_LISTED = 8 };
 
+// libzip 1.7 inflates wrongly when asked for 4 GiB at once.
+enum { LARGEST_READ = 1 << 24 };
+
 struct cn_npz {
     cn_arena arena;
     const char *path;
@@ -180,7 +183,8 @@ static clnet_status read_plain(void *context, void *buffer, size_t bytes) {
 static clnet_status read_member(void *context, void *buffer, size_t bytes) {
     const array_reader *reader = context;
     for (size_t done = 0; done < bytes;) {
-        zip_int64_t moved = zip_fread(reader->member, (char *)buffer + done, bytes - done);
+        size_t wanted = bytes - done < LARGEST_READ ? bytes - done : LARGEST_READ;
+        zip_int64_t moved = zip_fread(reader->member, (char *)buffer + done, wanted);
         if (moved < 0)
             return damaged(zip_file_get_error(reader->member));
         if (moved == 0)

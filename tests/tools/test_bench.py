@@ -1,10 +1,13 @@
 """The method and the verdicts of tools/bench, on made-up sides."""
 
+import sys
+
 import numpy as np
 import pytest
 
 from benchmarks.command import row_of
 from benchmarks.method import BenchError, Comparison, Side, compare, fastest
+from benchmarks.programs import report_of
 from benchmarks.score import score
 from benchmarks.workloads import WORKLOADS
 
@@ -50,12 +53,32 @@ def test_the_peer_gets_its_best_settings():
         ("pes-100", 100, "100.00x", "target met"),
         ("probing", 0.75, "25.0% of the time", "FLOOR MISSED"),
         ("probing", 0.9, "10.0% of the time", "floor met"),
+        ("scaling-compile", 0.4, "2.50x as long", "FLOOR MISSED"),
+        ("scaling-compile", 0.8, "1.25x as long", "floor met"),
     ],
 )
 def test_verdicts(name, theirs, figure, verdict):
     row = row_of(name, WORKLOADS[name], Comparison([1], [theirs]), "peer")
     assert figure in row
     assert verdict in row
+
+
+@pytest.mark.parametrize(("ours", "verdict"), [(300, "target met"), (301, "FLOOR MISSED")])
+def test_more_memory_than_the_peer_misses_the_floor(ours, verdict):
+    result = Comparison([1], [2], [{"peak_bytes": size * 2**20} for size in (ours, 300)])
+    row = row_of("mnist-conv", WORKLOADS["mnist-conv"], result, "peer")
+    assert verdict in row
+    assert f"peak MiB: {ours}, 300" in row
+
+
+def test_a_report_gains_the_peak_of_memory():
+    small, large = (
+        report_of([sys.executable, "-c", f"b'x' * {size}; print('{{}}')"], {})["peak_bytes"]
+        for size in (1, 2**28)
+    )
+    assert small < 2**28 < large
+    with pytest.raises(BenchError, match="status 1:\nwhy"):
+        report_of([sys.executable, "-c", "import sys; sys.exit('why')"], {})
 
 
 def test_the_score_reads_the_last_quarter():

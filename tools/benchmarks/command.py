@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from benchmarks.inference import Scaling
 from benchmarks.method import FEWEST_RUNS, BenchError, Comparison, compare, note
 from benchmarks.programs import ROOT, Programs, thread_counts
 from benchmarks.workloads import WORKLOADS, Probing, Workload
@@ -20,6 +21,7 @@ HEADINGS = [
     "target",
     "verdict",
     "peer was",
+    "also (clnet, peer)",
 ]
 
 
@@ -60,22 +62,38 @@ def built_runner() -> Path:
 
 
 def holds(workload: Workload, result: Comparison) -> bool:
-    return result.ratio >= workload.floor
+    peaks = result.figures("peak_bytes")
+    return result.ratio >= workload.floor and (not workload.no_more_memory or peaks[0] <= peaks[1])
+
+
+def time_text(seconds: float) -> str:
+    return f"{seconds * 1e6:.2f} us" if seconds < 1e-2 else f"{seconds * 1e3:.1f} ms"
+
+
+def remark(workload: Workload, result: Comparison) -> str:
+    if workload.no_more_memory:
+        ours, theirs = result.figures("peak_bytes")
+        return f"peak MiB: {ours / 2**20:.0f}, {theirs / 2**20:.0f}"
+    launches = ", ".join(f"{count:.0f}" for count in result.figures("launches_a_call"))
+    return launches and f"launches a call: {launches}"
 
 
 def row_of(name: str, workload: Workload, result: Comparison, peer: str) -> list[str]:
-    times = [f"{statistics.median(side) * 1e6:.2f} us" for side in (result.ours, result.theirs)]
+    times = [time_text(statistics.median(side)) for side in (result.ours, result.theirs)]
     low, high = result.spread
     verdict = "floor met" if holds(workload, result) else "FLOOR MISSED"
-    if workload.target and result.ratio >= workload.target:
+    if holds(workload, result) and workload.target and result.ratio >= workload.target:
         verdict = "target met"
     if isinstance(workload.job, Probing):
         figures = [f"{1 - result.ratio:.1%} of the time", f"{1 - high:.1%} to {1 - low:.1%}"]
         goals = [f"under {1 - workload.floor:.0%}", ""]
+    elif isinstance(workload.job, Scaling):
+        figures = [f"{1 / result.ratio:.2f}x as long", f"{1 / high:.2f} to {1 / low:.2f}"]
+        goals = [f"at most {1 / workload.floor:g}x", ""]
     else:
         figures = [f"{result.ratio:.2f}x", f"{low:.2f} to {high:.2f}"]
-        goals = [f"{workload.floor:g}x", f"{workload.target:g}x"]
-    return [name, *times, *figures, *goals, verdict, peer]
+        goals = [f"{workload.floor:g}x", f"{workload.target:g}x" if workload.target else ""]
+    return [name, *times, *figures, *goals, verdict, peer, remark(workload, result)]
 
 
 def table_of(rows: list[list[str]]) -> str:
@@ -95,7 +113,7 @@ def measure(programs: Programs, names: list[str], runs: int) -> int:
             result = compare(workload.job.ours(programs), theirs, runs * workload.repeats)
         except BenchError as error:
             note(f"tools/bench: {name}: {error}")
-            rows.append([name, *[""] * 6, "NOT TIMED", ""])
+            rows.append([name, *[""] * 6, "NOT TIMED", "", ""])
             status = 2
         else:
             rows.append(row_of(name, workload, result, theirs.label))

@@ -3,9 +3,12 @@
 import statistics
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 FEWEST_RUNS = 5
+
+Report = dict[str, Any]
 
 
 class BenchError(Exception):
@@ -19,12 +22,14 @@ class Side:
     label: str
     run: Callable[[], float]  # returns the seconds per step
     check: Callable[[], None]  # raises BenchError unless the latest run's results are right
+    latest: Report = field(default_factory=dict)  # what else `run` found
 
 
 @dataclass(frozen=True)
 class Comparison:
     ours: list[float]
     theirs: list[float]
+    reports: Sequence[Report] = ()  # the latest of each side
 
     @property
     def ratio(self) -> float:
@@ -35,6 +40,14 @@ class Comparison:
         """The least and greatest ratio of two neighbouring runs."""
         ratios = [theirs / ours for ours, theirs in zip(self.ours, self.theirs, strict=True)]
         return min(ratios), max(ratios)
+
+    def figures(self, key: str) -> list[float]:
+        """Ours and then theirs, from the reports that have the key."""
+        return [report[key] for report in self.reports if key in report]
+
+
+def per_step(report: Report) -> float:
+    return float(report["run_seconds"] / report["steps"])
 
 
 def note(text: str) -> None:
@@ -54,7 +67,7 @@ def compare(ours: Side, theirs: Side, runs: int) -> Comparison:
     for side in (ours, theirs):
         side.run()
         side.check()
-    result = Comparison([], [])
+    result = Comparison([], [], (ours.latest, theirs.latest))
     for number in range(1, runs + 1):
         result.ours.append(ours.run())
         result.theirs.append(theirs.run())

@@ -1,31 +1,48 @@
-"""The mlp workload in PyTorch: peer_torch.py DATA BATCH EPOCHS fused|foreach"""
+"""Training in PyTorch.
 
-import gzip
+peer_torch.py MODEL DATA BATCH EPOCHS fused|foreach contiguous_format|channels_last
+"""
+
 import json
 import sys
 import time
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import nn
 
-WARM_UP_STEPS = 20
+from benchmarks.images import read
+
+WARM_UP_STEPS = 10
 
 
-def load(folder: Path, part: str) -> tuple[torch.Tensor, torch.Tensor]:
-    images, labels = (
-        np.frombuffer(gzip.decompress((folder / name).read_bytes()), np.uint8, offset=header)
-        for name, header in (
-            (f"{part}-images-idx3-ubyte.gz", 16),
-            (f"{part}-labels-idx1-ubyte.gz", 8),
-        )
-    )
-    return torch.tensor(images.reshape(-1, 784)) / 255, torch.tensor(labels, dtype=torch.int64)
+def mlp() -> nn.Module:
+    return nn.Sequential(nn.Linear(784, 128), nn.ReLU(), nn.Linear(128, 10))
 
 
-def train(x: torch.Tensor, y: torch.Tensor, batch: int, epochs: int, adam: str) -> nn.Module:
-    model = nn.Sequential(nn.Linear(784, 128), nn.ReLU(), nn.Linear(128, 10))
+def mnist_conv() -> nn.Module:
+    return nn.Sequential(
+        nn.Conv2d(1, 32, 5, padding=2), nn.ReLU(inplace=True), nn.MaxPool2d(2),
+        nn.Conv2d(32, 64, 5, padding=2), nn.ReLU(inplace=True), nn.MaxPool2d(2),
+        nn.Flatten(), nn.Linear(3136, 512), nn.ReLU(inplace=True), nn.Linear(512, 10),
+    )  # fmt: skip
+
+
+def cifar_conv() -> nn.Module:
+    return nn.Sequential(
+        nn.Conv2d(3, 64, 5, padding=2), nn.ReLU(inplace=True), nn.MaxPool2d(3, 2, 1),
+        nn.Conv2d(64, 64, 5, padding=2), nn.ReLU(inplace=True), nn.MaxPool2d(3, 2, 1),
+        nn.Flatten(), nn.Linear(2304, 384), nn.ReLU(inplace=True),
+        nn.Linear(384, 192), nn.ReLU(inplace=True), nn.Linear(192, 10),
+    )  # fmt: skip
+
+
+MODELS = {"mlp": mlp, "mnist-conv": mnist_conv, "cifar-conv": cifar_conv}
+
+
+def train(
+    model: nn.Module, x: torch.Tensor, y: torch.Tensor, batch: int, epochs: int, adam: str
+) -> None:
     optimizer = torch.optim.Adam(model.parameters(), lr=0.001, **{adam: True})
     for _ in range(epochs):
         for rows in torch.randperm(len(x)).split(batch):
@@ -33,20 +50,24 @@ def train(x: torch.Tensor, y: torch.Tensor, batch: int, epochs: int, adam: str) 
             outputs = model(x.index_select(0, rows))
             nn.functional.cross_entropy(outputs, y.index_select(0, rows)).backward()
             optimizer.step()
-    return model
 
 
 def main() -> None:
-    folder, batch, epochs, adam = Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]), sys.argv[4]
+    make, arrays = MODELS[sys.argv[1]], read(Path(sys.argv[2]))
+    batch, epochs, adam = int(sys.argv[3]), int(sys.argv[4]), sys.argv[5]
+    layout = getattr(torch, sys.argv[6])  # convolutions follow the layout of their weights
     torch.manual_seed(0)
     torch.set_flush_denormal(True)  # Adam's moments decay into subnormals, which are slow
-    (x, y), (x_test, y_test) = load(folder, "train"), load(folder, "t10k")
-    train(x[: WARM_UP_STEPS * batch], y, batch, 1, adam)
+    x, x_test = (torch.tensor(arrays[name]) / 255 for name in ("x_train", "x_test"))
+    y, y_test = (torch.tensor(arrays[name], dtype=torch.int64) for name in ("y_train", "y_test"))
+    train(make().to(memory_format=layout), x[: WARM_UP_STEPS * batch], y, batch, 1, adam)
+    model = make().to(memory_format=layout)
     start = time.perf_counter()
-    model = train(x, y, batch, epochs, adam)
+    train(model, x, y, batch, epochs, adam)
     elapsed = time.perf_counter() - start
-    with torch.no_grad():
-        accuracy = float((model(x_test).argmax(1) == y_test).double().mean())
+    with torch.no_grad():  # in batches, so that the test does not set the peak of memory
+        guesses = torch.cat([model(part).argmax(1) for part in x_test.split(batch)])
+    accuracy = float((guesses == y_test).double().mean())
     steps = epochs * -(-len(x) // batch)
     print(json.dumps({"run_seconds": elapsed, "steps": steps, "test_accuracy": accuracy}))
 

@@ -3,12 +3,12 @@
 import json
 import os
 import subprocess
+import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from benchmarks.method import BenchError
+from benchmarks.method import BenchError, Report
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -16,19 +16,23 @@ ROOT = Path(__file__).resolve().parents[2]
 HANDICAPS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS")
 
-Report = dict[str, Any]
-
 
 def report_of(words: list[object], environment: Mapping[str, str]) -> Report:
+    """The program's report, with its peak of resident memory as `peak_bytes`."""
     command = [str(word) for word in words]
-    try:
-        done = subprocess.run(command, env=environment, capture_output=True, text=True)
-    except OSError as error:
-        raise BenchError(f"cannot run {command[0]}: {error.strerror}") from error
-    if done.returncode != 0:
-        raise BenchError(f"{' '.join(command)} gave status {done.returncode}:\n{done.stderr}")
-    report: Report = json.loads(done.stdout)
-    return report
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
+        try:
+            process = subprocess.Popen(command, env=environment, stdout=out, stderr=errors)
+        except OSError as error:
+            raise BenchError(f"cannot run {command[0]}: {error.strerror}") from error
+        _, status, usage = os.wait4(process.pid, 0)
+        code = process.returncode = os.waitstatus_to_exitcode(status)
+        out.seek(0)
+        errors.seek(0)
+        if code != 0:
+            raise BenchError(f"{' '.join(command)} gave status {code}:\n{errors.read()}")
+        report: Report = json.load(out)
+    return report | {"peak_bytes": 1024 * usage.ru_maxrss}
 
 
 def thread_counts() -> list[int]:
@@ -44,8 +48,8 @@ class Programs:
     data: Path
     scratch: Path
 
-    def clnet(self, *words: object) -> Report:
-        return report_of([self.runner, "--json", "--quiet", *words], os.environ)
+    def clnet(self, *words: object, **variables: str) -> Report:
+        return report_of([self.runner, "--json", "--quiet", *words], os.environ | variables)
 
     def peer(self, module: str, *words: object, threads: int = 1) -> Report:
         environment = {name: value for name, value in os.environ.items() if name not in HANDICAPS}

@@ -7,11 +7,13 @@ import statistics
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from benchmarks.method import BenchError, Side, fastest, note
-from benchmarks.programs import ROOT, Programs, Report, thread_counts
+from benchmarks.inference import Batching, Scaling, Tree
+from benchmarks.method import BenchError, Report, Side, fastest, note, per_step
+from benchmarks.programs import ROOT, Programs, thread_counts
 
 LEARN_SECONDS = 22  # past the end of every timed run
 TRIAL_SECONDS = 1
+TRIAL_STEPS = 10
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,16 @@ class Training:
     batch: int
     epochs: int
     least_accuracy: float
+    image: tuple[int, int] | None = None  # the channels and side of a convolutional model's input
+    steps: int = 0  # with `image`, the data is cut to this many batches
+
+    def data(self, programs: Programs) -> Path:
+        if not self.image:
+            return programs.data
+        path = programs.scratch / f"{self.model}-{self.steps}.npz"
+        if not path.exists():
+            programs.peer("images", programs.data, path, self.steps * self.batch, *self.image)
+        return path
 
     def check(self, label: str, accuracy: float) -> None:
         note(f"  {label}: test accuracy {accuracy:.2%}")
@@ -112,8 +124,15 @@ class Training:
         def run() -> float:
             latest.update(
                 programs.clnet(
-                    *("train", ROOT / "examples" / f"{self.model}.json", "--data", programs.data),
-                    *("--epochs", self.epochs, "--batch", self.batch),
+                    *("train", ROOT / "examples" / f"{self.model}.json"),
+                    *(
+                        "--data",
+                        self.data(programs),
+                        "--epochs",
+                        self.epochs,
+                        "--batch",
+                        self.batch,
+                    ),
                     *("--optimizer", "adam", "--lr", 0.001),
                 )
             )
@@ -122,46 +141,56 @@ class Training:
             return self.batch / float(statistics.harmonic_mean(rates))
 
         return Side(
-            "clnet", run, lambda: self.check("clnet", latest["epochs"][-1]["test_accuracy"])
+            "clnet", run, lambda: self.check("clnet", latest["epochs"][-1]["test_accuracy"]), latest
         )
 
-    def torch(self, programs: Programs, threads: int, adam: str) -> Side:
+    def torch(self, programs: Programs, threads: int, adam: str, layout: str) -> Side:
         latest: Report = {}
 
         def run() -> float:
-            words = (programs.data, self.batch, self.epochs, adam)
+            words = (self.model, self.data(programs), self.batch, self.epochs, adam, layout)
             latest.update(programs.peer("peer_torch", *words, threads=threads))
             return per_step(latest)
 
-        label = f"PyTorch (threads {threads}, {adam} Adam)"
-        return Side(label, run, lambda: self.check("PyTorch", latest["test_accuracy"]))
+        label = f"PyTorch (threads {threads}, {layout if self.image else adam + ' Adam'})"
+        return Side(label, run, lambda: self.check("PyTorch", latest["test_accuracy"]), latest)
 
     def theirs(self, programs: Programs) -> Side:
-        settings = list(itertools.product(thread_counts(), ("fused", "foreach")))
-        trial = replace(self, epochs=1)
+        other = ("fused", "channels_last") if self.image else ("foreach", "contiguous_format")
+        ways = [("fused", "contiguous_format"), other]
+        settings = [(threads, *way) for threads in thread_counts() for way in ways]
+        trial = replace(self, epochs=1, steps=TRIAL_STEPS)
         best = fastest([trial.torch(programs, *each) for each in settings])
         return self.torch(programs, *settings[best])
 
 
-def per_step(report: Report) -> float:
-    return float(report["run_seconds"] / report["steps"])
-
-
 @dataclass(frozen=True)
 class Workload:
-    job: Simulation | Probing | Training
+    job: Simulation | Probing | Training | Tree | Batching | Scaling
     floor: float  # the least ratio of the other side's time to clnet's
     target: float | None
     repeats: int = 1  # multiplies the number of runs
+    no_more_memory: bool = False  # than the peer, as part of the floor
 
 
 PES_100 = Simulation("pes", 100, seconds=20, least_rho=0.9, most_mse=0.05)
+TREE_64, TREE_256 = Tree(64, calls=5000), Tree(256, calls=2000)
+MNIST_CONV = Training("mnist-conv", 64, epochs=1, least_accuracy=0.7, image=(1, 28), steps=100)
+CIFAR_CONV = Training("cifar-conv", 128, epochs=1, least_accuracy=0.55, image=(3, 24), steps=40)
 WORKLOADS = {
     "pes-10": Workload(Simulation("pes", 10, 20, least_rho=0.5, most_mse=0.35), 200, 500),
     "pes-100": Workload(PES_100, 50, 100),
     "pes-1000": Workload(Simulation("pes", 1000, 10, least_rho=0.9, most_mse=0.05), 8, 15),
     "mpes-100": Workload(Simulation("mpes", 100, 20, least_rho=0.9, most_mse=0.05), 15, 30),
+    "tree-64": Workload(TREE_64, 3, 5),
+    "tree-256": Workload(TREE_256, 2, 4),
+    "tree-64-no-batch": Workload(Batching(TREE_64), floor=1, target=None),
+    "tree-256-no-batch": Workload(Batching(TREE_256), floor=1, target=None),
+    "scaling-plan": Workload(Scaling(Tree(64, 1, size=10), compiles=False), 1 / 15, None),
+    "scaling-compile": Workload(Scaling(Tree(64, 1), compiles=True), 1 / 2, None),
     "mlp": Workload(Training("mlp", batch=64, epochs=3, least_accuracy=0.84), 1.25, 2),
+    "mnist-conv": Workload(MNIST_CONV, 1, 1.5, no_more_memory=True),
+    "cifar-conv": Workload(CIFAR_CONV, 0.9, 1.25, no_more_memory=True),
     # A small difference between two runs of 20 ms needs many of them to stand out from the noise.
     "probing": Workload(Probing(PES_100), floor=0.8, target=None, repeats=10),
 }

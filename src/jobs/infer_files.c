@@ -1,0 +1,82 @@
+// A call's arrays in NumPy's files.
+#include "jobs/inference.h"
+
+#include "io/file.h"
+#include "io/npz.h"
+
+static clnet_status read_input(clnet_inference *self, cn_npz *npz, const char *path,
+                               const char *name, clnet_named_array *input) {
+    int index = 0;
+    if (*name)
+        CN_TRY(cn_error_at(cn_inference_find_input(self, name, &index), "%s", path));
+    else if (self->ports.required_count != 1)
+        return CN_FAIL(CLNET_ERROR_INPUT,
+                       "%s: it holds one array with no name, but %s takes %d inputs; write named "
+                       "arrays with numpy.savez",
+                       path, self->place, self->ports.required_count);
+    const cn_onnx_port *port = &self->ports.inputs[index];
+    cn_array array;
+    CN_TRY(cn_npz_describe(npz, name, &array));
+    // A model of layers scales 8-bit images, so it must see that they are.
+    clnet_type type = self->model && array.type == CLNET_U8 ? CLNET_U8 : port->type;
+    CN_TRY(cn_npz_read(npz, name, type, &self->file_arrays, &array));
+    *input = (clnet_named_array){port->name, cn_array_of(type, &array.shape, array.data)};
+    return CLNET_OK;
+}
+
+clnet_status clnet_inference_read_inputs(clnet_inference *inference, const char *path,
+                                         int *input_count, const clnet_named_array **inputs) {
+    if (!inference || !path || !input_count || !inputs)
+        return CN_FAIL(CLNET_ERROR_INPUT, "clnet_inference_read_inputs: an argument is NULL");
+    *input_count = 0;
+    *inputs = NULL;
+    cn_arena_free(&inference->file_arrays);
+    cn_npz *npz = NULL;
+    CN_TRY(cn_npz_open(path, &npz));
+    int count = cn_npz_count(npz);
+    clnet_named_array *arrays = CN_NEW(&inference->file_arrays, clnet_named_array, count);
+    clnet_status status = arrays ? CLNET_OK : CLNET_ERROR_MEMORY;
+    for (int i = 0; i < count && status == CLNET_OK; i++)
+        status = read_input(inference, npz, path, cn_npz_name(npz, i), &arrays[i]);
+    cn_npz_close(npz);
+    CN_TRY(status);
+    *input_count = count;
+    *inputs = arrays;
+    return CLNET_OK;
+}
+
+clnet_status cn_check_outputs_file(const clnet_model *model, const char *path) {
+    CN_TRY(cn_output_check(path));
+    cn_npz *npz = NULL;
+    if (!model || model->parameters.count == 0 || cn_npz_open(path, &npz) != CLNET_OK)
+        return CLNET_OK;
+    bool holds_weights = cn_npz_has(npz, model->parameters.items[0].name);
+    cn_npz_close(npz);
+    if (holds_weights)
+        return CN_FAIL(CLNET_ERROR_INPUT,
+                       "%s: the outputs would replace the model's weights; name another file",
+                       path);
+    return CLNET_OK;
+}
+
+clnet_status clnet_inference_save_outputs(const clnet_inference *inference, const char *path) {
+    if (!inference || !path)
+        return CN_FAIL(CLNET_ERROR_INPUT, "clnet_inference_save_outputs: an argument is NULL");
+    if (!inference->outputs)
+        return CN_FAIL(CLNET_ERROR_INPUT, "%s: there are no outputs to save; run the model first",
+                       path);
+    CN_TRY(cn_check_outputs_file(inference->model, path));
+    int count = inference->ports.output_count;
+    cn_arena arena = {0};
+    cn_npz_entry *entries = CN_NEW(&arena, cn_npz_entry, count);
+    clnet_status status = entries ? CLNET_OK : CLNET_ERROR_MEMORY;
+    for (int i = 0; i < count && status == CLNET_OK; i++) {
+        const clnet_named_array *output = &inference->outputs[i];
+        entries[i] = (cn_npz_entry){output->name, output->array.type, .data = output->array.data};
+        status = cn_array_check(&output->array, &entries[i].shape);
+    }
+    if (status == CLNET_OK)
+        status = cn_npz_write(path, count, entries);
+    cn_arena_free(&arena);
+    return status;
+}

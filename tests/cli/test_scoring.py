@@ -1,0 +1,105 @@
+"""clnet-run infer on models of layers and on data sets."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from onnx import TensorProto, helper
+from onnx_files import outputs_of, save_model
+from runner import refusal, report, saved
+
+COUNT = 301  # a last batch is left over
+RANDOM = np.random.default_rng(0)
+X = RANDOM.integers(256, size=(COUNT, 2, 3), dtype=np.uint8)
+LABELS = RANDOM.integers(4, size=COUNT)
+WEIGHT, BIAS = RANDOM.normal(size=(6, 4)).astype("f4"), RANDOM.normal(size=4).astype("f4")
+SCORES = X.reshape(COUNT, 6) / 255 @ WEIGHT + BIAS
+CHANCES = np.exp(SCORES) / np.exp(SCORES).sum(axis=1, keepdims=True)
+SCORE = ["infer", "model.json", "--data", "data.npz"]
+
+
+def save_layers(*after_dense, **keys):
+    layers = [{"type": "dense", "outputs": 4}, *after_dense]
+    model = {"version": 1, "input": [2, 3], "layers": layers, "weights": "weights.npz"}
+    saved("model.json", model | keys)
+
+
+def save_data(x=X, y=LABELS):
+    np.savez("data.npz", x_train=x[:1], y_train=y[:1], x_test=x, y_test=y)
+
+
+@pytest.fixture(autouse=True)
+def _classifier(_in_a_fresh_folder):
+    np.savez("weights.npz", **{"dense1.weight": WEIGHT, "dense1.bias": BIAS})
+    save_layers({"type": "softmax"})
+    save_data()
+    nodes = [
+        helper.make_node("Flatten", ["images"], ["flat"]),
+        helper.make_node("Gemm", ["flat", "weight", "bias"], ["scores"]),
+        helper.make_node("Softmax", ["scores"], ["chances"]),
+    ]
+    images = {"images": (TensorProto.FLOAT, ["batch", 2, 3])}
+    save_model(nodes, images, ["chances"], weight=WEIGHT, bias=BIAS)
+
+
+@pytest.mark.parametrize(("model", "shape"), [("model.json", "cpu"), ("model.onnx", "gpu")])
+def test_scores_match_numpy(model, shape):
+    found = report("infer", model, "--data", "data.npz", "--out", "out.npz", CLNET_TARGET=shape)
+    assert (found["examples"], found["steps"]) == (COUNT, 3)
+    assert found["accuracy"] == pytest.approx(np.mean(SCORES.argmax(axis=1) == LABELS))
+    assert found["loss"] == pytest.approx(-np.log(CHANCES[range(COUNT), LABELS]).mean(), 1e-5)
+    with np.load("out.npz") as outputs:
+        np.testing.assert_allclose(outputs["y"], CHANCES, atol=1e-6)
+
+
+def test_layers_are_called_with_inputs_scaled_as_in_training():
+    np.savez("in.npz", x=X[:2])
+    found = outputs_of("infer", "model.json", "--inputs", "in.npz")
+    np.testing.assert_allclose(found["y"], CHANCES[:2], atol=1e-6)
+
+
+def test_a_saved_model_scores_as_it_did_in_training(blobs):
+    last = report(*blobs, "--epochs", 3, "--lr", 0.1, "--out", "trained.npz")["epochs"][-1]
+    found = report("infer", "trained.npz", "--data", "blobs.npz")
+    assert found["accuracy"] == last["test_accuracy"]
+    assert found["loss"] == pytest.approx(last["test_loss"], 1e-4)
+
+
+def test_spikes_approach_the_rates_and_start_afresh_for_each_batch():
+    save_layers({"type": "neurons", "max_rate": 100, "smoothing": 1e-4})
+    save_data(np.tile(X[:8], (3, 1, 1)), np.tile(LABELS[:8], 3))
+    rates = outputs_of(*SCORE, "--batch", 8)["y"]
+    spikes = outputs_of(*SCORE, "--batch", 8, "--spiking-steps", 1000)["y"]
+    assert rates.max() > 50
+    assert 0 < np.abs(spikes - rates).max() < 1.01  # a spike in a second
+    np.testing.assert_array_equal(spikes, np.tile(spikes[:8], (3, 1)))
+
+
+@pytest.mark.parametrize("model", ["model.json", "model.onnx"])
+@pytest.mark.parametrize(
+    ("x", "y", "words"),
+    [
+        (X, np.append(LABELS[1:], 4), "example 300 has the label 4"),
+        (X, np.append(LABELS[1:], -1), "example 300 has the label -1"),
+        (X[:, :, :2], LABELS, "[2, 2]"),
+        (X, LABELS[1:], "300"),
+    ],
+)
+def test_bad_data(model, x, y, words):
+    save_data(x, y)
+    assert words in refusal("infer", model, "--data", "data.npz")
+
+
+def test_what_cannot_be_scored():
+    assert "neuron" in refusal(*SCORE, "--spiking-steps", 5)
+    assert "2^30" in refusal(*SCORE, "--spiking-steps", 2**62)
+    np.savez("data.npz", x_train=X, y_train=LABELS)
+    assert "no test part" in refusal(*SCORE)
+
+
+@pytest.mark.parametrize("words", [["--data", "data.npz"], ["--inputs", "in.npz"]])
+def test_outputs_never_replace_the_weights(words):
+    np.savez("in.npz", x=X[:2])
+    before = Path("weights.npz").read_bytes()
+    assert "the model's weights" in refusal("infer", "model.json", *words, "--out", "weights.npz")
+    assert Path("weights.npz").read_bytes() == before

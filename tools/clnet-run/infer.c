@@ -1,0 +1,146 @@
+#include "commands.h"
+#include "progress.h"
+#include "report.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum { OUTPUTS_SHOWN = 8, VALUES_SHOWN = 6 };
+
+clnet_status open_inference(run_state *run) {
+    const run_options *options = run->options;
+    const clnet_inference_options job = {
+        .size = sizeof job, .seed = options->seed, .schedule = options->schedule};
+    if (is_pipe(options->file) || !clnet_file_is_onnx(options->file)) {
+        TRY(prepare_file(run, CLNET_FILE_MODEL));
+        TRY(open_device(run));
+        return clnet_inference_create(run->device, run->model, &job, &run->inference);
+    }
+    if (options->override_count > 0)
+        return BAD_USAGE("%s: --set does not apply to an ONNX model", options->file);
+    TRY(check_outputs(options));
+    TRY(open_device(run));
+    return clnet_inference_load(run->device, options->file, &job, &run->inference);
+}
+
+static double element_of(const clnet_array *array, int64_t index) {
+    switch (array->type) {
+    case CLNET_F32: return ((const float *)array->data)[index];
+    case CLNET_F64: return ((const double *)array->data)[index];
+    case CLNET_I32: return ((const int32_t *)array->data)[index];
+    case CLNET_I64: return (double)((const int64_t *)array->data)[index];
+    default: return ((const uint8_t *)array->data)[index];
+    }
+}
+
+static void print_output(const clnet_named_array *output) {
+    const clnet_array *array = &output->array;
+    int64_t elements = 1;
+    printf("%-10s%s [", "output", output->name);
+    for (int axis = 0; axis < array->rank; axis++) {
+        printf("%s%" PRId64, axis ? ", " : "", array->shape[axis]);
+        if (__builtin_mul_overflow(elements, array->shape[axis], &elements))
+            elements = 0; // only an empty array has such sizes
+    }
+    printf("]%s", elements ? ":" : "");
+    for (int64_t i = 0; i < elements && i < VALUES_SHOWN; i++)
+        printf(" %g", element_of(array, i));
+    printf("%s\n", elements > VALUES_SHOWN ? " ..." : "");
+}
+
+static void print_saved(const run_options *options) {
+    print_field("outputs", "%s", options->out ? options->out : "not saved; --out saves them");
+}
+
+static clnet_status report_calls(const run_state *run, const clnet_named_array *outputs,
+                                 bool interrupted) {
+    clnet_report totals = {.size = sizeof totals};
+    TRY(clnet_inference_report(run->inference, &totals));
+    TRY(print_report(run->options, run->device, &totals, interrupted, json_object()));
+    if (run->options->json)
+        return CLNET_OK;
+    if (totals.steps > 1)
+        print_field("a call", "%.1f us", 1e6 * totals.run_seconds / (double)totals.steps);
+    int count = clnet_inference_output_count(run->inference);
+    for (int i = 0; i < count && i < OUTPUTS_SHOWN; i++)
+        print_output(&outputs[i]);
+    if (count > OUTPUTS_SHOWN)
+        print_field("", "and %d more", count - OUTPUTS_SHOWN);
+    print_saved(run->options);
+    return CLNET_OK;
+}
+
+static clnet_status call_model(run_state *run) {
+    const run_options *options = run->options;
+    TRY(open_inference(run));
+    int count = 0;
+    const clnet_named_array *inputs = NULL;
+    const clnet_named_array *outputs = NULL;
+    clnet_port first = {.size = sizeof first};
+    if (options->inputs)
+        TRY(clnet_inference_read_inputs(run->inference, options->inputs, &count, &inputs));
+    else if (clnet_inference_input(run->inference, 0, &first) == CLNET_OK && !first.optional)
+        return BAD_USAGE("%s: input \"%s\" is missing; infer needs --inputs FILE or --data DATA",
+                         options->file, first.name);
+    int64_t calls = options->repeat ? options->repeat : 1;
+    int64_t done = 0;
+    do
+        TRY(clnet_inference_run(run->inference, count, inputs, &outputs));
+    while (progress_update(NULL, ++done, calls) && done < calls);
+    if (options->out)
+        TRY(clnet_inference_save_outputs(run->inference, options->out));
+    TRY(report_calls(run, outputs, done < calls));
+    return done < calls ? CLNET_INTERRUPTED : CLNET_OK;
+}
+
+static clnet_status score_model(run_state *run) {
+    const run_options *options = run->options;
+    TRY(prepare_file(run, CLNET_FILE_MODEL));
+    TRY(open_device(run));
+    TRY(clnet_data_load(options->data, &run->data));
+    const clnet_evaluate_options job = {.size = sizeof job,
+                                        .batch = options->batch,
+                                        .spiking_steps = options->spiking_steps,
+                                        .scale = options->scale,
+                                        .seed = options->seed,
+                                        .schedule = options->schedule,
+                                        .out = options->out,
+                                        .on_progress = progress_update};
+    clnet_score score = {.size = sizeof score};
+    clnet_report totals = {.size = sizeof totals};
+    clnet_status status = clnet_evaluate(run->device, run->model, run->data, &job, &score, &totals);
+    if (!has_results(status))
+        return status;
+    TRY(print_report(options, run->device, &totals, status == CLNET_INTERRUPTED,
+                     json_pack("{sI so so}", "examples", (json_int_t)score.examples, "accuracy",
+                               json_of_number(score.accuracy), "loss",
+                               json_of_number(score.loss))));
+    if (options->json)
+        return status;
+    print_field("loss", "%.4g on %" PRId64 " test examples", score.loss, score.examples);
+    if (!isnan(score.accuracy))
+        print_field("accuracy", "%.2f%%", 100 * score.accuracy);
+    print_saved(options);
+    return status;
+}
+
+clnet_status check_needs_data(const run_options *options) {
+    if (options->spiking_steps)
+        return BAD_USAGE("--spiking-steps needs --data DATA");
+    if (options->scale != 0)
+        return BAD_USAGE("--scale needs --data DATA");
+    return CLNET_OK;
+}
+
+clnet_status run_infer(run_state *run) {
+    const run_options *options = run->options;
+    if (options->data && (options->inputs || options->repeat))
+        return BAD_USAGE("%s and --data exclude each other; leave one out",
+                         options->inputs ? "--inputs" : "--repeat");
+    if (options->data)
+        return score_model(run);
+    if (options->batch)
+        return BAD_USAGE("--batch needs --data DATA");
+    TRY(check_needs_data(options));
+    return call_model(run);
+}
