@@ -11,12 +11,14 @@ typedef struct {
     clnet_network *network;
     clnet_model *model;
     clnet_data *data;
+    clnet_inference *inference;
 } run_state;
 
 clnet_status run_self_check(run_state *run);
 clnet_status run_devices(run_state *run);
 clnet_status run_simulate(run_state *run);
 clnet_status run_train(run_state *run);
+clnet_status run_infer(run_state *run);
 clnet_status run_plan(run_state *run);
 
 // Opens the device that the options name, and says which it is.
@@ -24,6 +26,15 @@ clnet_status open_device(run_state *run);
 
 // A pipe can be read only once, so it cannot be identified before it is loaded.
 bool is_pipe(const char *path);
+
+// Checks that each file to be written can be, and is none of the run's inputs.
+clnet_status check_outputs(const run_options *options);
+
+// For a run without --data: fails if an option was given that only acts on data.
+clnet_status check_needs_data(const run_options *options);
+
+// Checks the outputs, and opens the device and the model to be called.
+clnet_status open_inference(run_state *run);
 
 // Checks --out and --plot, and loads the file, which must be of this kind.
 clnet_status prepare_file(run_state *run, clnet_file_kind kind);

@@ -19,7 +19,7 @@ static void fill_closed_streams(void) {
 static clnet_status dispatch(run_state *run) {
     static clnet_status (*const commands[COMMAND_COUNT])(run_state *) = {
         [SELF_CHECK] = run_self_check, [DEVICES] = run_devices, [SIMULATE] = run_simulate,
-        [TRAIN] = run_train,           [PLAN] = run_plan,
+        [TRAIN] = run_train,           [INFER] = run_infer,     [PLAN] = run_plan,
     };
     const run_options *options = run->options;
     if (options->help) {
@@ -57,6 +57,7 @@ int main(int count, char **words) {
     if (status == CLNET_OK)
         status = dispatch(&run);
     status = conclude(status);
+    clnet_inference_destroy(run.inference);
     clnet_data_destroy(run.data);
     clnet_model_destroy(run.model);
     clnet_network_destroy(run.network);

@@ -158,16 +158,14 @@ static clnet_status check_against_command(const run_options *options) {
     return CLNET_OK;
 }
 
-clnet_status options_check_for_kind(const run_options *options, clnet_file_kind kind) {
+clnet_status options_check_as(const run_options *options, command_id command, const char *planned) {
     run_options rest = *options;
     for (int i = 0; i < option_count; i++)
         if (option_table[i].commands == 1U << options->command)
             rest.given &= ~(UINT64_C(1) << i);
-    bool is_model = kind == CLNET_FILE_MODEL;
-    const option_row *stray = stray_option(&rest, is_model ? TRAIN : SIMULATE);
+    const option_row *stray = stray_option(&rest, command);
     if (stray)
-        return BAD_USAGE("%s: %s does not apply to %s", options->file, stray->name,
-                         is_model ? "a model of layers" : "a spiking network");
+        return BAD_USAGE("%s: %s does not apply to %s", options->file, stray->name, planned);
     return CLNET_OK;
 }
 

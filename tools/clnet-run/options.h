@@ -4,7 +4,7 @@
 
 #include "failure.h"
 
-typedef enum { SELF_CHECK, DEVICES, SIMULATE, TRAIN, PLAN, COMMAND_COUNT } command_id;
+typedef enum { SELF_CHECK, DEVICES, SIMULATE, TRAIN, INFER, PLAN, COMMAND_COUNT } command_id;
 
 // Zero stands for an option that was not given.
 typedef struct {
@@ -13,6 +13,7 @@ typedef struct {
     const char *platform;
     const char *device;
     const char *data;
+    const char *inputs;
     const char *out;
     const char *plot;
     const char *checkpoint;
@@ -23,6 +24,8 @@ typedef struct {
     int64_t replicas;
     int64_t epochs;
     int64_t batch;
+    int64_t repeat;
+    int64_t spiking_steps;
     double seconds;
     double checkpoint_every;
     double learning_rate;
@@ -79,8 +82,8 @@ extern const int option_count;
 clnet_status options_parse(int count, char **words, run_options *options);
 void options_free(run_options *options);
 
-// Fails if an option was given that only the other kind of file has a use for.
-clnet_status options_check_for_kind(const run_options *options, clnet_file_kind kind);
+// For a plan of `command`: fails if an option was given that it has no use for.
+clnet_status options_check_as(const run_options *options, command_id command, const char *planned);
 
 void print_help(command_id command);
 

@@ -18,13 +18,14 @@ static clnet_status check_output(const run_options *options, const char *option,
     if (!path)
         return CLNET_OK;
     TRY(clnet_output_check(path));
-    if (clnet_same_file(path, options->file) || clnet_same_file(path, options->data))
+    if (clnet_same_file(path, options->file) || clnet_same_file(path, options->data) ||
+        clnet_same_file(path, options->inputs))
         return BAD_USAGE("%s: %s would replace this run's own input; name another file", path,
                          option);
     return CLNET_OK;
 }
 
-static clnet_status check_outputs(const run_options *options) {
+clnet_status check_outputs(const run_options *options) {
     const struct {
         const char *option;
         const char *path;

@@ -24,7 +24,7 @@ static struct {
     double interval;
 } progress;
 
-static double now(void) {
+double progress_clock(void) {
     struct timespec time = {0};
     (void)clock_gettime(CLOCK_MONOTONIC, &time);
     return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
@@ -93,7 +93,7 @@ static void show(int64_t done, int64_t total, double time) {
 
 bool progress_update(void *unused, int64_t steps_done, int64_t steps_total) {
     (void)unused;
-    double time = now();
+    double time = progress_clock();
     if (steps_done > 0)
         interrupt_defer();
     if (progress.first_steps == 0 || steps_done == 0) {

@@ -13,6 +13,9 @@ void progress_note(const char *format, ...) PRINTF(1);
 // A clnet_progress_callback. It also stops the run after an interrupt.
 bool progress_update(void *unused, int64_t steps_done, int64_t steps_total);
 
+// Seconds on a clock that never runs backwards.
+double progress_clock(void);
+
 // Takes the bar off the screen, so that other text can follow.
 void progress_clear(void);
 
