@@ -176,6 +176,22 @@ CLNET_API void clnet_model_add_neurons(clnet_model *model, const clnet_neuron_la
 // With spikes, the outputs go through a lowpass of `tau` seconds. Without one, they are averaged.
 CLNET_API void clnet_model_set_output_synapse(clnet_model *model, double tau);
 
+// LIF neurons that read a sequence, [steps, features], and are trained through time. Its parameters
+// are "NAME.weight", "NAME.bias" and "NAME.recurrent_weight". See docs/recurrent.md.
+typedef struct clnet_recurrent_lif_layer {
+    size_t size;
+    const char *name;
+    int64_t outputs;      // neurons
+    double tau;           // of the membrane, in seconds; default 0.02
+    double sharpness;     // of the surrogate gradient; default 10
+    int64_t average_last; // steps whose mean spikes are the output; default: output every spike
+    bool no_recurrence;
+    clnet_initializer init;
+} clnet_recurrent_lif_layer;
+
+CLNET_API void clnet_model_add_recurrent_lif(clnet_model *model,
+                                             const clnet_recurrent_lif_layer *layer);
+
 // ---- Parameters. Those that have no values when training starts are drawn from its seed.
 
 CLNET_API int clnet_model_parameter_count(const clnet_model *model);

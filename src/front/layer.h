@@ -70,7 +70,7 @@ typedef struct cn_layer_kind {
 
 extern const cn_layer_kind cn_dense_kind, cn_conv_kind, cn_max_pool_kind, cn_average_pool_kind,
     cn_flatten_kind, cn_dropout_kind, cn_batch_norm_kind, cn_local_response_norm_kind,
-    cn_neurons_kind;
+    cn_neurons_kind, cn_recurrent_lif_kind;
 
 // NULL if there is no such activation.
 const cn_layer_kind *cn_activation_kind(int activation);

@@ -21,6 +21,7 @@ static const cn_layer_kind *const kinds[] = {
     &cn_local_response_norm_kind,
     // Spiking:
     &cn_neurons_kind,
+    &cn_recurrent_lif_kind,
 };
 
 const char *const cn_initializer_names[] = {

@@ -1,6 +1,8 @@
 // The graph as a container: its life, its first error and its table of nodes.
 #include "graph/graph.h"
 
+#include "graph/scan.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -131,7 +133,8 @@ typedef struct {
 
 static content_key content_of(const clnet_graph *graph, const cn_node *node) {
     content_key key = {{node->op, node->type, node->shape.rank}, 3};
-    if (cn_op_is_stored(node->op) || node->op == CN_RANDOM || node->input_count > 3)
+    if (cn_op_is_stored(node->op) || node->op == CN_RANDOM || node->op == CN_TURN ||
+        node->op == CN_CARRY || node->input_count > 3)
         return (content_key){0};
     for (int axis = 0; axis < node->shape.rank; axis++)
         key.words[key.count++] = node->shape.dims[axis];
@@ -168,6 +171,7 @@ static clnet_status append(clnet_graph *graph, const cn_node *node, const conten
     if (!copy)
         return CLNET_ERROR_MEMORY;
     copy->inputs = cn_arena_copy(arena, node->inputs, (size_t)node->input_count, sizeof value);
+    copy->turn = cn_scan_turn_of(graph, node);
     copy->name = node->name ? cn_arena_string(arena, node->name) : graph->label;
     if (!copy->inputs || !copy->name)
         return CLNET_ERROR_MEMORY;

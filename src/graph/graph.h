@@ -26,6 +26,12 @@ typedef enum {
     CN_WINDOW,  // a convolution, a max pool or a gradient of one; lowering removes it
     CN_PRODUCT, // only lowering makes it: the sum, as in CN_REDUCE, of two views of one shape
                 // multiplied
+    CN_TURN,    // this and the rest make up scans: see scan.h
+    CN_CARRY,
+    CN_ROW,
+    CN_SCAN,
+    CN_LAST,
+    CN_STACK,
     CN_OP_COUNT
 } cn_op;
 
@@ -81,6 +87,7 @@ typedef struct {
     int input_count;
     const clnet_value *inputs; // all earlier than this node
     const char *name;          // of an input or state; else the label it was made under
+    clnet_value turn;          // of the scan whose body it is in, if any; cn_graph_add sets it
     union {
         struct {
             const void *data; // NULL for zeros
@@ -102,7 +109,8 @@ typedef struct {
             bool once;
         } random;
         cn_view_map view;
-        int axis; // of a concat or gather
+        int axis;      // of a concat or gather
+        int64_t turns; // of a CN_TURN
         cn_scalar_op scalar;
         struct {
             clnet_reduction kind;
@@ -221,7 +229,7 @@ bool cn_mirrors_base(const clnet_graph *graph, clnet_value x);
 // Whether a node differs from step to step by itself, whatever its inputs do.
 static inline bool cn_node_changes(const cn_node *node) {
     return node->op == CN_INPUT || node->op == CN_STATE || node->op == CN_STEP ||
-           (node->op == CN_RANDOM && !node->random.once);
+           node->op == CN_TURN || (node->op == CN_RANDOM && !node->random.once);
 }
 
 // Sets needed[v] for each value that the routine's effects depend on.

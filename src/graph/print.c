@@ -11,7 +11,10 @@ const char *cn_node_op_name(const cn_node *node) {
         [CN_IOTA] = "iota",     [CN_RANDOM] = "random",
         [CN_VIEW] = "view",     [CN_RESHAPE] = "reshape",
         [CN_CONCAT] = "concat", [CN_MATMUL] = "matmul",
-        [CN_GATHER] = "gather", [CN_PRODUCT] = "sum_of_products",
+        [CN_GATHER] = "gather", [CN_TURN] = "turn",
+        [CN_CARRY] = "carry",   [CN_ROW] = "row",
+        [CN_SCAN] = "scan",     [CN_LAST] = "last",
+        [CN_STACK] = "stack",   [CN_PRODUCT] = "sum_of_products",
     };
     static const char *const reductions[] = {"sum", "product", "reduce_max", "reduce_min"};
     static const char *const windows[] = {"conv",     "conv_transposed", "conv_weights",
@@ -29,6 +32,8 @@ static void print_node(const clnet_graph *graph, clnet_value value, cn_text *tex
                 cn_shape_phrase(&node->shape).text, cn_node_op_name(node));
     for (int i = 0; i < node->input_count; i++)
         cn_text_add(text, " v%d", node->inputs[i]);
+    if (node->op == CN_TURN)
+        cn_text_add(text, " of %" PRId64, node->turns);
     if (node->op == CN_LITERAL)
         cn_text_add(text, " %g", node->literal.value);
     if (node->op == CN_CONCAT || node->op == CN_GATHER)

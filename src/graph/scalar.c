@@ -5,6 +5,7 @@
 static const cn_scalar_info operations[CN_SCALAR_OP_COUNT] = {
     [CN_COPY] = {"copy", 1, CN_KEEPS_TYPE, 0},
     [CN_DETACH] = {"detach", 1, CN_KEEPS_TYPE, 0},
+    [CN_STAND_IN] = {"stand_in", 2, CN_KEEPS_TYPE, 0},
     [CN_CAST] = {"cast", 1, CN_KEEPS_TYPE, 1},
     [CN_NEG] = {"neg", 1, CN_ARITHMETIC, 1},
     [CN_ABS] = {"abs", 1, CN_ARITHMETIC, 1},

@@ -3,9 +3,10 @@
 #define CN_GRAPH_SCALAR_H
 
 typedef enum {
-    CN_COPY,   // gives a view storage of its own; only lowering makes these
-    CN_DETACH, // the identity, with no gradient
-    CN_CAST,   // float to integer truncates and saturates, and NaN gives 0; integers wrap
+    CN_COPY,     // gives a view storage of its own; only lowering makes these
+    CN_DETACH,   // the identity, with no gradient
+    CN_STAND_IN, // a, whose gradient goes to b instead
+    CN_CAST,     // float to integer truncates and saturates, and NaN gives 0; integers wrap
     CN_NEG,
     CN_ABS,
     CN_SIGN,

@@ -1,5 +1,5 @@
 // The verifier, which runs on every graph that a pass hands on.
-#include "graph/graph.h"
+#include "graph/scan.h"
 
 static bool broadcasts_to(const cn_shape *shape, const cn_shape *target) {
     cn_shape wide = *target;
@@ -91,7 +91,9 @@ static bool node_holds(const clnet_graph *graph, clnet_value value) {
         if (node->inputs[i] <= CLNET_NO_VALUE || node->inputs[i] >= value)
             return false;
     if (node->input_count == 0)
-        return node->op < CN_VIEW;
+        return node->op < CN_VIEW || node->op == CN_TURN;
+    if (node->op > CN_TURN)
+        return cn_scan_node_holds(graph, node);
     const cn_node *first = cn_node_at(graph, node->inputs[0]);
     const cn_node *last = cn_node_at(graph, node->inputs[node->input_count - 1]);
     switch (node->op) {

@@ -2,6 +2,7 @@
 #include "plan/passes.h"
 
 #include "transform/lower.h"
+#include "transform/scan_removal.h"
 
 #include <stdlib.h>
 
@@ -29,11 +30,15 @@ static cn_product_rules product_rules(const cn_plan *plan, int64_t replicas) {
 static clnet_status prepare_graph(cn_plan *plan, const clnet_graph *graph) {
     clnet_graph *lowered = NULL;
     clnet_graph *merged = NULL;
-    if (plan->schedule != CLNET_SCHEDULE_NO_BATCH)
-        CN_TRY(cn_merge_products(graph, &merged));
+    clnet_graph *scanless = NULL;
+    CN_TRY(cn_remove_scans(graph, &scanless));
+    graph = scanless ? scanless : graph;
     clnet_status status =
-        cn_lower(merged ? merged : graph, product_rules(plan, graph->replicas), &lowered);
+        plan->schedule == CLNET_SCHEDULE_NO_BATCH ? CLNET_OK : cn_merge_products(graph, &merged);
+    if (status == CLNET_OK)
+        status = cn_lower(merged ? merged : graph, product_rules(plan, graph->replicas), &lowered);
     clnet_graph_destroy(merged);
+    clnet_graph_destroy(scanless);
     CN_TRY(status);
     status = cn_hoist(lowered, &plan->graph);
     clnet_graph_destroy(lowered);

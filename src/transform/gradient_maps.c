@@ -69,6 +69,7 @@ clnet_value cn_gradient_map_rule(clnet_graph *graph, clnet_value value, int inpu
     const terms t = {node->inputs[0], node->inputs[node->input_count > 1], value, gradient};
     switch (node->scalar) {
     case CN_COPY:
+    case CN_STAND_IN:
     case CN_ADD: return t.dy;
     case CN_CAST: return clnet_cast(g, t.dy, cn_node_at(g, t.a)->type);
     case CN_NEG: return cn_unary(g, CN_NEG, t.dy);

@@ -8,7 +8,8 @@ bool cn_gradient_flows(const clnet_graph *graph, const cn_node *node, int input)
         [CN_CEIL] = true,   [CN_ROUND] = true, [CN_QUOTIENT] = true};
     return cn_type_is_float(node->type) &&
            cn_type_is_float(cn_node_at(graph, node->inputs[input])->type) &&
-           !(node->op == CN_MAP && is_flat[node->scalar]);
+           !(node->op == CN_MAP &&
+             (is_flat[node->scalar] || (node->scalar == CN_STAND_IN && input == 0)));
 }
 
 // Undoes a broadcast from `shape`.

@@ -36,8 +36,8 @@ static clnet_value lower_node(cn_rewrite *rewrite, clnet_value value, const cn_o
     clnet_value *inputs = cn_rewrite_inputs(rewrite, old, rewrite->values);
     if (!inputs)
         return CLNET_NO_VALUE;
-    if (old->op == CN_MAP && old->scalar == CN_DETACH)
-        return inputs[0];
+    if (old->op == CN_MAP && (old->scalar == CN_DETACH || old->scalar == CN_STAND_IN))
+        return cn_broadcast(graph, inputs[0], old->shape);
     if (old->op == CN_MATMUL)
         return lower_matmul(graph, rules, inputs[0], inputs[1], cn_order_moves(order));
     if (old->op == CN_WINDOW)

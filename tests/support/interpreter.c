@@ -1,5 +1,6 @@
 #include "support/interpreter.h"
 
+#include "graph/scan.h"
 #include "support/check.h"
 #include "support/interpreter_elements.h"
 #include "support/interpreter_windows.h"
@@ -184,26 +185,88 @@ static element plain_element(const site *at) {
     }
 }
 
+static clnet_status compute_node(interpreter *self, clnet_value value, int64_t step) {
+    site at = {.self = self, .node = cn_node_at(self->graph, value), .step = step};
+    element *result = room_for(self, self->values, value);
+    int64_t elements = elements_of(self, value);
+    if (at.node->op == CN_WINDOW) {
+        interpret_window(self->graph, at.node, self->values, result);
+        return CLNET_OK;
+    }
+    for (int64_t i = 0; i < self->graph->replicas * elements; i++) {
+        at.replica = i / elements;
+        at.flat = i % elements;
+        unflatten(&at.node->shape, at.flat, at.index);
+        if (at.node->op == CN_GATHER)
+            CN_TRY(gather_element(at, &result[i]));
+        else
+            result[i] = plain_element(&at);
+    }
+    return CLNET_OK;
+}
+
+static void copy_value(interpreter *self, element **table, clnet_value to, const element *from) {
+    memcpy(room_for(self, table, to), from, (size_t)total_of(self, to) * sizeof(element));
+}
+
+// Where the i-th element of a row, counted through all replicas, is in one turn of a sequence.
+static element *in_sequence(interpreter *self, clnet_value sequence, int64_t turn, int64_t i) {
+    int64_t turns = cn_node_at(self->graph, sequence)->shape.dims[0];
+    int64_t row = elements_of(self, sequence) / turns;
+    return &room_for(self, self->values, sequence)[(i / row * turns + turn) * row + i % row];
+}
+
+// A carry's next value waits in `staged`.
+static clnet_status compute_in_body(interpreter *self, clnet_value value, int64_t turn) {
+    const cn_node *node = cn_node_at(self->graph, value);
+    if (node->op != CN_TURN && node->op != CN_CARRY && node->op != CN_ROW)
+        return compute_node(self, value, 0);
+    element *result = room_for(self, self->values, value);
+    for (int64_t i = 0; i < total_of(self, value); i++) {
+        if (node->op == CN_TURN)
+            result[i] = whole_element(node->type, turn);
+        else if (node->op == CN_ROW)
+            result[i] = *in_sequence(self, node->inputs[1], turn, i);
+        else
+            result[i] = turn == 0 ? self->values[node->inputs[1]][i] : self->staged[value][i];
+    }
+    return CLNET_OK;
+}
+
+static void keep_results(interpreter *self, const bool *needed, clnet_value loop, int64_t turn) {
+    for (clnet_value value = loop + 1; value < self->value_count; value++) {
+        const cn_node *node = cn_node_at(self->graph, value);
+        if (!needed[value] || !cn_op_is_scan_result(node->op) || node->inputs[0] != loop)
+            continue;
+        if (node->op == CN_LAST)
+            copy_value(self, self->values, value, self->staged[node->inputs[1]]);
+        for (int64_t i = 0; node->op == CN_STACK && i < total_of(self, node->inputs[1]); i++)
+            *in_sequence(self, value, turn, i) = self->values[node->inputs[1]][i];
+    }
+}
+
+static clnet_status run_scan(interpreter *self, const bool *needed, clnet_value loop) {
+    const cn_node *scan = cn_node_at(self->graph, loop);
+    for (int64_t turn = 0; turn < cn_scan_turns(self->graph, scan); turn++) {
+        for (clnet_value value = scan->inputs[0]; value < loop; value++)
+            if (needed[value] && cn_node_at(self->graph, value)->turn == scan->inputs[0])
+                CN_TRY(compute_in_body(self, value, turn));
+        for (int i = 0; i < cn_scan_carry_count(scan); i++) {
+            cn_update carry = cn_scan_carry_at(scan, i);
+            copy_value(self, self->staged, carry.state, self->values[carry.next]);
+        }
+        keep_results(self, needed, loop, turn);
+    }
+    return CLNET_OK;
+}
+
 static clnet_status compute(interpreter *self, const bool *needed, int64_t step) {
     for (clnet_value value = 1; value < self->value_count; value++) {
-        site at = {.self = self, .node = cn_node_at(self->graph, value), .step = step};
-        if (!needed[value] || cn_op_is_stored(at.node->op))
-            continue;
-        element *result = room_for(self, self->values, value);
-        int64_t elements = elements_of(self, value);
-        if (at.node->op == CN_WINDOW) {
-            interpret_window(self->graph, at.node, self->values, result);
-            continue;
-        }
-        for (int64_t i = 0; i < self->graph->replicas * elements; i++) {
-            at.replica = i / elements;
-            at.flat = i % elements;
-            unflatten(&at.node->shape, at.flat, at.index);
-            if (at.node->op == CN_GATHER)
-                CN_TRY(gather_element(at, &result[i]));
-            else
-                result[i] = plain_element(&at);
-        }
+        const cn_node *node = cn_node_at(self->graph, value);
+        if (needed[value] && !cn_op_is_stored(node->op) && !node->turn &&
+            !cn_op_is_scan_result(node->op))
+            CN_TRY(node->op == CN_SCAN ? run_scan(self, needed, value)
+                                       : compute_node(self, value, step));
     }
     return CLNET_OK;
 }
