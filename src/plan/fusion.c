@@ -30,6 +30,7 @@ typedef struct {
     cn_task task;
     CN_LIST(task_link) links;
     int earliest;
+    int joint_level;  // where it and all that follows it could be one map, or INT_MAX
     bool follows_sum; // at `earliest` it would be in the outer code of a reduction or product
     int parent;       // towards the task that stands for its cluster
     cn_cluster cluster;
@@ -181,6 +182,29 @@ static void find_earliest(fuser *f) {
     }
 }
 
+// An optimizer's averages could be written a level before the weights, which other gradients still
+// read. One pass over them all is cheaper, so effects that share element-wise work wait for the
+// last.
+static void align_effects(fuser *f) {
+    for (int i = f->nodes.count - 1; i >= 0; i--) {
+        task_node *node = &f->nodes.items[i];
+        node->joint_level = node->cluster.kind == CN_STAGE_MAP ? node->earliest : INT_MAX;
+        CN_EACH (link, node->links)
+            node->joint_level =
+                link->kind == LINK_ALIGNED
+                    ? (int)cn_max(node->joint_level, f->nodes.items[link->later].joint_level)
+                    : INT_MAX;
+    }
+    CN_EACH (node, f->nodes) {
+        CN_EACH (link, node->links) {
+            task_node *later = &f->nodes.items[link->later];
+            if (node->joint_level < INT_MAX && link->carries_data &&
+                later->task.kind == CN_TASK_COMMIT)
+                later->earliest = node->joint_level;
+        }
+    }
+}
+
 static task_node *leader_of(fuser *f, int index) {
     task_node *nodes = f->nodes.items;
     while (nodes[index].parent != index)
@@ -281,6 +305,7 @@ clnet_status cn_fuse(const cn_plan *plan, int routine, cn_arena *arena, cn_fusio
     for (int i = 0; i < f.nodes.count; i++)
         CN_TRY(link_task(&f, i));
     find_earliest(&f);
+    align_effects(&f);
     for (int i = f.nodes.count - 1; i >= 0; i--)
         place_task(&f, i);
     return collect(&f, fusion);

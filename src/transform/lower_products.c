@@ -3,7 +3,8 @@
 
 enum {
     LEAST_PART_TERMS = 256,
-    LEAST_REUSE = 8, // reads of each element that make up for copying an operand
+    LEAST_PART_WORK = 1 << 18, // multiplications
+    LEAST_REUSE = 8,           // reads of each element that make up for copying an operand
 };
 
 // The sizes of a sum of products, as if it were a stack of matrix products.
@@ -97,6 +98,7 @@ static int64_t count_parts(const cn_product_rules *rules, const sizes *s, int64_
     if (rules->cached_terms > 0 && s->rows >= 2 * LEAST_REUSE)
         wanted = cn_max(wanted, cn_divide_up(s->terms, rules->cached_terms));
     int64_t most = cn_min(cn_min(size, s->terms / LEAST_PART_TERMS), room / s->outputs);
+    most = cn_min(most, s->outputs * s->terms / LEAST_PART_WORK);
     int64_t parts = 1;
     for (int64_t count = 2; parts < wanted && count <= most; count++)
         parts = size % count == 0 ? count : parts;
