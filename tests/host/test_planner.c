@@ -3,39 +3,10 @@
 #include "graph/build.h"
 #include "runtime/session.h"
 #include "support/check.h"
+#include "support/plans.h"
 #include "support/random_graph.h"
 
 #include <string.h>
-
-static const cn_target cpu = {CN_CPU_SHAPE, 8,    8, 1,    32768, 1L << 33,
-                              1L << 34,     true, 0, 5e-6, 0,     5e10};
-static const cn_target gpu = {CN_GPU_SHAPE, 132,   1,        256,  49152, 1L << 34,
-                              1L << 36,     false, 1L << 27, 6e-6, 3e-7,  5e10};
-
-static clnet_value state(clnet_graph *graph, cn_shape shape) {
-    return clnet_state(graph, cn_phrase_of("s%d", graph->nodes.count).text, CLNET_F32, shape.rank,
-                       shape.dims, NULL);
-}
-
-// Takes over the graph, whose arrays a plan alone never reads.
-static cn_plan *plan_for(clnet_graph *graph, const cn_target *target, clnet_schedule schedule) {
-    cn_plan *plan = NULL;
-    assert_ok(cn_plan_create(graph, target, schedule, &plan));
-    clnet_graph_destroy(graph);
-    return plan;
-}
-
-static cn_routine_plan *step_of(const cn_plan *plan) {
-    return &plan->routines[CN_STEP_ROUTINE];
-}
-
-static size_t source_length(const cn_plan *plan) {
-    cn_program program;
-    assert_ok(cn_emit(plan, &program));
-    size_t length = strlen(program.source);
-    cn_program_free(&program);
-    return length;
-}
 
 // A layer whose weights learn: W is read for a product and rewritten in each step.
 static clnet_graph *learning_layer(int64_t size, int64_t replicas) {
@@ -157,41 +128,6 @@ static void only_large_products_on_a_gpu_go_to_clblast(void **unused) {
     }
 }
 
-static void splits_and_joins_cost_no_stage(void **unused) {
-    (void)unused;
-    clnet_graph *graph = clnet_graph_create();
-    clnet_value x = state(graph, CN_SHAPE(2, 33));
-    clnet_value halves[] = {cn_unary(graph, CN_EXP, clnet_slice(graph, x, 0, 0, 1, 1)),
-                            cn_unary(graph, CN_SIN, clnet_slice(graph, x, 0, 1, 1, 1))};
-    clnet_probe(graph, "sum",
-                cn_reduce(graph, CLNET_REDUCE_SUM, clnet_concat(graph, 2, halves, 0), 1));
-    cn_plan *plan = plan_for(graph, &cpu, CLNET_SCHEDULE_WIDE);
-    assert_int_equal(step_of(plan)->stages.count, 3);
-    assert_int_equal(step_of(plan)->launches.count, 2);
-    cn_plan_destroy(plan);
-}
-
-static cn_plan *ragged_branches(int count) {
-    clnet_graph *graph = clnet_graph_create();
-    for (int i = 0; i < count; i++) {
-        clnet_value x = state(graph, CN_SHAPE(20 + i % 50));
-        clnet_value scaled = cn_binary(graph, CN_MUL, x, clnet_scalar(graph, 2 + i));
-        clnet_set_next(graph, x, cn_unary(graph, CN_TANH, scaled));
-    }
-    return plan_for(graph, &gpu, CLNET_SCHEDULE_WIDE);
-}
-
-static void ragged_branches_share_one_body_and_launch(void **unused) {
-    (void)unused;
-    cn_plan *few = ragged_branches(100);
-    cn_plan *many = ragged_branches(1000);
-    assert_int_equal(step_of(many)->launches.count, 1);
-    assert_int_equal(step_of(many)->bodies.count, 1);
-    assert_in_range(source_length(many), source_length(few), source_length(few) + 10);
-    cn_plan_destroy(few);
-    cn_plan_destroy(many);
-}
-
 static cn_plan *chain_of_products(int length) {
     clnet_graph *graph = clnet_graph_create();
     clnet_value w = state(graph, CN_SHAPE(64, 64));
@@ -304,8 +240,6 @@ int main(void) {
         cmocka_unit_test(batches_shrink_on_a_slow_device_and_grow_back),
         cmocka_unit_test(no_batch_launches_each_operation),
         cmocka_unit_test(only_large_products_on_a_gpu_go_to_clblast),
-        cmocka_unit_test(splits_and_joins_cost_no_stage),
-        cmocka_unit_test(ragged_branches_share_one_body_and_launch),
         cmocka_unit_test(a_long_chain_reuses_its_scratch_and_code),
         cmocka_unit_test(the_hazard_check_finds_planted_faults),
         cmocka_unit_test(random_graphs_plan_with_no_hazard),
