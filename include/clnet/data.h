@@ -19,8 +19,8 @@ typedef struct clnet_array {
     const void *data;
 } clnet_array;
 
-// Reads a folder of MNIST-style IDX files, gzipped or not, or an .npz with the arrays x_train,
-// y_train and optionally x_test, y_test.
+// Reads a folder of MNIST-style IDX files, gzipped or not, a folder of CIFAR-10 or CIFAR-100 binary
+// batches, or an .npz with the arrays x_train, y_train and optionally x_test, y_test.
 CLNET_API clnet_status clnet_data_load(const char *path, clnet_data **data);
 
 // Copies arrays whose first axis counts examples. A target is a class number from 0, or one number

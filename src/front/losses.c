@@ -1,5 +1,6 @@
 #include "front/losses.h"
 
+#include "front/model.h"
 #include "transform/arithmetic.h"
 
 enum {
@@ -33,16 +34,26 @@ static clnet_value below_row_maximum(clnet_graph *g, clnet_value rows) {
     return cn_subtract(g, rows, cn_unary(g, CN_DETACH, maximum));
 }
 
+static clnet_value plain_softmax(clnet_graph *g, clnet_value rows) {
+    clnet_value powers = cn_unary(g, CN_EXP, below_row_maximum(g, rows));
+    return cn_divide(g, powers, row_sums(g, powers));
+}
+
 static clnet_value softmax(clnet_graph *g, clnet_value rows) {
-    if (width_of(g, rows) > MOST_PAIRED_CLASSES) {
-        clnet_value powers = cn_unary(g, CN_EXP, below_row_maximum(g, rows));
-        return cn_divide(g, powers, row_sums(g, powers));
-    }
+    if (width_of(g, rows) > MOST_PAIRED_CLASSES)
+        return plain_softmax(g, rows);
     // p[j] = 1 / sum over k of exp(x[k] - x[j]). An overflow gives 0, which is right.
     clnet_value others = cn_unsqueeze(g, rows, 2);
     clnet_value gaps = cn_subtract(g, others, cn_unsqueeze(g, rows, 1));
     clnet_value sums = cn_reshape(g, row_sums(g, cn_unary(g, CN_EXP, gaps)), cn_shape_of(g, rows));
     return cn_divide(g, clnet_scalar(g, 1), sums);
+}
+
+clnet_value cn_outputs_for_loss(clnet_graph *graph, const clnet_model *model, clnet_loss loss,
+                                clnet_value outputs) {
+    return model->ends_in_softmax && loss == CLNET_LOSS_SQUARED_ERROR
+               ? plain_softmax(graph, outputs)
+               : outputs;
 }
 
 clnet_value cn_example_losses(clnet_graph *graph, clnet_loss loss, clnet_value outputs,

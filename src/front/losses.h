@@ -9,6 +9,11 @@
 
 #include <clnet/model.h>
 
+// What a loss compares with the targets, given what cn_model_apply gives. That leaves out a model's
+// closing softmax, which only cross-entropy has built in.
+clnet_value cn_outputs_for_loss(clnet_graph *graph, const clnet_model *model, clnet_loss loss,
+                                clnet_value outputs);
+
 // Each example's loss, [examples, 1].
 clnet_value cn_example_losses(clnet_graph *graph, clnet_loss loss, clnet_value outputs,
                               clnet_value targets);

@@ -3,6 +3,7 @@
 
 #include "base/warning.h"
 #include "front/model.h"
+#include "io/cifar.h"
 #include "io/file.h"
 #include "io/idx.h"
 
@@ -12,6 +13,8 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define KINDS "data is a folder of IDX files or CIFAR batches, or an .npz"
 
 enum { X_TRAIN, Y_TRAIN, X_TEST, Y_TEST, ARRAY_COUNT };
 
@@ -31,6 +34,7 @@ struct source {
     clnet_status (*read)(source *, int which);
     const char *path;
     cn_npz *npz;
+    cn_cifar cifar;
     const clnet_array *given[ARRAY_COUNT];
     cn_arena *arena;
     cn_array arrays[ARRAY_COUNT];
@@ -47,6 +51,17 @@ static clnet_status describe_idx(source *from, int which) {
 
 static clnet_status read_idx(source *from, int which) {
     return cn_idx_read(from->places[which], from->arena, &from->arrays[which]);
+}
+
+static clnet_status describe_cifar(source *from, int which) {
+    const cn_cifar_part *part = &from->cifar.parts[which / 2];
+    from->places[which] = part->place;
+    from->arrays[which] = cn_cifar_describe(part, which % 2);
+    return CLNET_OK;
+}
+
+static clnet_status read_cifar(source *from, int which) {
+    return cn_cifar_read(&from->cifar.parts[which / 2], from->arena, &from->arrays[which]);
 }
 
 static clnet_status describe_npz(source *from, int which) {
@@ -114,10 +129,30 @@ cn_shape cn_example_shape(const cn_array *array) {
     return shape;
 }
 
+int64_t cn_example_bytes(const cn_array *array) {
+    cn_shape example = cn_example_shape(array);
+    return cn_size_product(cn_shape_elements(&example), cn_type_size(array->type));
+}
+
+static cn_array array_slice(cn_array array, int64_t first, int64_t count) {
+    if (array.data)
+        array.data = (char *)array.data + first * cn_example_bytes(&array);
+    array.shape.dims[0] = count;
+    return array;
+}
+
+cn_examples cn_examples_slice(const cn_examples *part, int64_t first, int64_t count) {
+    return (cn_examples){count, array_slice(part->x, first, count),
+                         array_slice(part->y, first, count), part->x_place, part->y_place};
+}
+
 static clnet_status refuse_missing(const source *from, int which) {
     if (from->describe == describe_idx)
-        return CN_FAIL(CLNET_ERROR_INPUT, "%s: the folder has no file like %s-idx%d-ubyte[.gz]",
-                       from->path, idx_phrases[which][0], which % 2 ? 1 : 3);
+        return CN_FAIL(CLNET_ERROR_INPUT, "%s: the folder has no file like %s-idx%d-ubyte[.gz]%s",
+                       from->path, idx_phrases[which][0], which % 2 ? 1 : 3,
+                       which == X_TRAIN
+                           ? ", nor data_batch_1.bin or train.bin of CIFAR's binary version"
+                           : "");
     return CN_FAIL(CLNET_ERROR_INPUT, "%s%s%s is missing", from->path ? from->path : "",
                    from->path ? ": " : "", array_names[which]);
 }
@@ -163,8 +198,25 @@ static clnet_status check_finite(const cn_array *array, const char *place) {
 
 // ---- Loading
 
+static clnet_status choose_folder_format(source *from) {
+    CN_TRY(cn_cifar_find(from->path, from->arena, &from->cifar));
+    const char *cifar = from->cifar.parts[CLNET_DATA_TRAIN].place;
+    if (!cifar)
+        return CLNET_OK;
+    const char *idx = NULL;
+    CN_TRY(cn_idx_find(from->path, idx_phrases[X_TRAIN], from->arena, &idx));
+    if (idx)
+        return CN_FAIL(CLNET_ERROR_INPUT, "there are both %s and %s; keep one data set in a folder",
+                       idx, cifar);
+    from->describe = describe_cifar;
+    from->read = read_cifar;
+    return CLNET_OK;
+}
+
 static clnet_status fill(source *from, clnet_data *data) {
     from->arena = &data->arena;
+    if (from->describe == describe_idx)
+        CN_TRY(choose_folder_format(from));
     for (int which = 0; which < ARRAY_COUNT; which++) {
         CN_TRY(from->describe(from, which));
         if (which % 2 || from->arrays[which].type != CLNET_U8)
@@ -214,14 +266,13 @@ clnet_status clnet_data_load(const char *path, clnet_data **data) {
         return CN_FAIL(CLNET_ERROR_INPUT, "clnet_data_load needs a path and a place for the data");
     struct stat facts;
     if (stat(path, &facts) != 0)
-        return CN_FAIL(CLNET_ERROR_INPUT, "%s: %s; data is a folder of IDX files or an .npz", path,
-                       cn_errno_phrase(errno).text);
+        return CN_FAIL(CLNET_ERROR_INPUT, "%s: %s; " KINDS, path, cn_errno_phrase(errno).text);
     if (S_ISDIR(facts.st_mode))
         return create(&(source){.describe = describe_idx, .read = read_idx, .path = path}, data);
     source from = {.describe = describe_npz, .read = read_npz, .path = path};
     clnet_status status = cn_npz_open(path, &from.npz);
     if (status == CLNET_ERROR_INPUT)
-        return CN_FAIL(status, "%s (data is a folder of IDX files or an .npz)", clnet_last_error());
+        return CN_FAIL(status, "%s (" KINDS ")", clnet_last_error());
     CN_TRY(status);
     status = create(&from, data);
     if (status == CLNET_OK)

@@ -23,4 +23,10 @@ struct clnet_data {
 // An array's shape without its first axis.
 cn_shape cn_example_shape(const cn_array *array);
 
+// The size of one example of an array.
+int64_t cn_example_bytes(const cn_array *array);
+
+// `count` examples from `first` on, which share the part's memory.
+cn_examples cn_examples_slice(const cn_examples *part, int64_t first, int64_t count);
+
 #endif

@@ -1,178 +1,280 @@
-// The training loop. The host runs each pass with one call or two, and reads back its metrics.
-#include "base/clock.h"
+// The training job: its start, its epochs and its end.
 #include "base/sized.h"
 #include "io/file.h"
-#include "jobs/train_setup.h"
+#include "jobs/train_run.h"
 #include "runtime/routines.h"
 
+#include <clnet/utility.h>
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
-#define DIVERGED "; lower the learning rate or scale the inputs"
+enum {
+    MOST_WINDOW_BYTES = 4 << 20,
+    WINDOWS_ON_DEVICE = 3 * CN_PASS_COUNT, // each pass has one in use and two on their way
+};
 
-typedef struct {
-    cn_training training;
-    clnet_session *session;
-    int64_t steps_before; // optimizer steps before the routine that is running
-    int64_t steps_total;
-    bool testing;
-} run;
+// ---- Epochs
 
-static bool pass_on_progress(void *context, int64_t steps_done, int64_t steps_total) {
-    (void)steps_total;
-    const run *self = context;
-    const clnet_train_options *options = &self->training.options;
-    return !options->on_progress ||
-           options->on_progress(options->context,
-                                self->steps_before + (self->testing ? 0 : steps_done),
-                                self->steps_total);
-}
-
-static clnet_status run_routine(run *self, int routine, int64_t steps) {
-    clnet_run_options options = {
-        .size = sizeof options, .on_progress = pass_on_progress, .context = self};
-    CN_TRY(cn_session_run_routine(self->session, routine, steps, &options));
-    self->steps_before += self->testing ? 0 : steps;
-    return CLNET_OK;
-}
-
-static clnet_status run_pass(run *self, const cn_train_pass *pass, double *loss, double *accuracy) {
-    int64_t count = pass->examples->count;
-    self->testing = pass == &self->training.test;
-    CN_TRY(run_routine(self, pass->full_routine, count / pass->batch));
-    if (count % pass->batch > 0)
-        CN_TRY(run_routine(self, pass->short_routine, 1));
-    float loss_sum = 0;
-    int32_t correct = 0;
-    CN_TRY(clnet_session_read(self->session, pass->loss_sum, &loss_sum, sizeof loss_sum));
-    *loss = loss_sum / (double)count;
-    if (pass->correct_sum) {
-        CN_TRY(clnet_session_read(self->session, pass->correct_sum, &correct, sizeof correct));
-        *accuracy = correct / (double)count;
+static clnet_status run_pass(cn_train_run *run, int which, double *loss, double *accuracy) {
+    const cn_train_pass *pass = &run->training.passes[which];
+    *loss = *accuracy = NAN;
+    if (pass->steps == 0)
+        return CLNET_OK;
+    for (bool paused = true; paused;) {
+        CN_TRY(cn_train_pass_advance(run, which, &paused));
+        if (paused)
+            CN_TRY(cn_train_checkpoint_is_due(run, false) ? cn_train_checkpoint_save(run)
+                                                          : cn_train_check_loss(run));
     }
-    return CLNET_OK;
-}
-
-static clnet_status refuse_loss(run *self, int64_t epoch) {
-    int64_t finite = 0;
-    CN_TRY(clnet_session_read(self->session, CN_TRAIN_FINITE_STEPS, &finite, sizeof finite));
+    CN_TRY(cn_train_pass_read(run, which, loss, accuracy));
+    if (isfinite(*loss))
+        return CLNET_OK;
+    CN_TRY(cn_train_check_loss(run));
     return CN_FAIL(CLNET_ERROR_RUN,
-                   "epoch %" PRId64 ", step %" PRId64 ": the loss is not finite" DIVERGED, epoch,
-                   finite + 1);
+                   "epoch %" PRId64 ", after step %" PRId64
+                   ": the %s loss is not finite" CN_TRAIN_DIVERGED,
+                   run->epochs_done + 1, cn_train_pass_steps(run, CN_TRAINING_PASS), pass->name);
 }
 
-static clnet_status run_epoch(run *self, int64_t number) {
-    const cn_training *training = &self->training;
-    const clnet_train_options *options = &training->options;
-    clnet_epoch epoch = {.number = number,
-                         .epochs = options->epochs,
-                         .accuracy = NAN,
-                         .test_loss = NAN,
-                         .test_accuracy = NAN};
-    double started = cn_clock_seconds();
-    CN_TRY(run_pass(self, &training->train, &epoch.loss, &epoch.accuracy));
-    epoch.examples_per_second =
-        (double)training->train.examples->count / (cn_clock_seconds() - started);
-    if (!isfinite(epoch.loss))
-        return refuse_loss(self, number);
-    if (training->test.batch > 0) {
-        CN_TRY(run_pass(self, &training->test, &epoch.test_loss, &epoch.test_accuracy));
-        if (!isfinite(epoch.test_loss))
-            return CN_FAIL(CLNET_ERROR_RUN,
-                           "epoch %" PRId64 ": the test loss is not finite" DIVERGED, number);
+// Counts an epoch, for early stopping too, so a resumed run needs only to count its epochs again.
+static void count_epoch(cn_train_run *run, const clnet_epoch *epoch) {
+    int64_t patience = run->training.options.patience;
+    clnet_train_summary *summary = &run->summary;
+    run->epochs_done = epoch->number;
+    if (patience == 0)
+        return;
+    if (summary->best_epoch == 0 || epoch->validation_loss < run->best_loss) {
+        summary->best_epoch = epoch->number;
+        run->best_loss = epoch->validation_loss;
     }
-    return !options->on_epoch || options->on_epoch(options->context, &epoch) ? CLNET_OK
-                                                                             : CLNET_INTERRUPTED;
+    summary->stopped_early =
+        epoch->number - summary->best_epoch >= patience && epoch->number < epoch->epochs;
 }
 
-static clnet_status download_weights(run *self, cn_weights *weights) {
-    for (int i = 0; i < weights->count; i++) {
-        const cn_parameter *parameter = &self->training.model->parameters.items[i];
-        int64_t count = cn_shape_elements(&parameter->shape);
-        CN_TRY(clnet_session_read(self->session, parameter->name, weights->values[i],
-                                  (size_t)count * sizeof(float)));
-        if (cn_first_not_finite(weights->values[i], count) >= 0)
-            return CN_FAIL(CLNET_ERROR_RUN, "\"%s\" is not finite after training" DIVERGED,
-                           parameter->name);
-    }
+static void announce(cn_train_run *run, const clnet_epoch *epoch) {
+    const clnet_train_options *options = &run->training.options;
+    if (options->on_epoch && !options->on_epoch(options->context, epoch))
+        run->stopping = true;
+}
+
+static bool is_over(const cn_train_run *run) {
+    return run->epochs_done == run->training.options.epochs || run->summary.stopped_early;
+}
+
+static clnet_status measure_epoch(cn_train_run *run, clnet_epoch *epoch) {
+    const cn_training *training = &run->training;
+    CN_TRY(run_pass(run, CN_TRAINING_PASS, &epoch->loss, &epoch->accuracy));
+    CN_TRY(run_pass(run, CN_VALIDATION_PASS, &epoch->validation_loss, &epoch->validation_accuracy));
+    CN_TRY(run_pass(run, CN_TEST_PASS, &epoch->test_loss, &epoch->test_accuracy));
+    epoch->examples_per_second =
+        (double)training->passes[CN_TRAINING_PASS].examples.count / run->epoch_seconds;
+    run->epoch_seconds = 0;
+    float rate = 0;
+    if (training->rate_varies)
+        CN_TRY(clnet_session_read(run->session, CN_TRAIN_RATE, &rate, sizeof rate));
+    epoch->learning_rate = training->rate_varies ? rate : training->options.learning_rate;
     return CLNET_OK;
 }
 
-// `weights` is made first, so that no work is lost for want of memory.
-static clnet_status train_into(run *self, clnet_model *model, cn_weights *weights) {
-    const clnet_train_options *options = &self->training.options;
-    const cn_train_pass *train = &self->training.train;
-    CN_TRY(cn_weights_create(model, weights));
-    self->steps_total = options->epochs * cn_divide_up(train->examples->count, train->batch);
-    clnet_status status = CLNET_OK;
-    for (int64_t number = 1; number <= options->epochs && status == CLNET_OK; number++)
-        status = run_epoch(self, number);
-    if (status != CLNET_OK && status != CLNET_INTERRUPTED)
-        return status;
-    if (status == CLNET_INTERRUPTED)
-        CN_TRY(clnet_session_read(self->session, CN_TRAIN_STEPS, &self->steps_before,
-                                  sizeof self->steps_before));
-    CN_TRY(download_weights(self, weights));
-    cn_weights_swap(weights, model);
-    if (options->out)
-        CN_TRY(clnet_model_save_weights(model, options->out));
-    if (status == CLNET_INTERRUPTED)
-        cn_error_set("training was stopped after %" PRId64 " of %" PRId64 " steps",
-                     self->steps_before, self->steps_total);
-    return status;
+static clnet_status run_epoch(cn_train_run *run) {
+    const clnet_train_options *options = &run->training.options;
+    clnet_epoch epoch = {.number = run->epochs_done + 1, .epochs = options->epochs};
+    CN_TRY(measure_epoch(run, &epoch));
+    count_epoch(run, &epoch);
+    if (run->summary.best_epoch == epoch.number)
+        CN_TRY(cn_session_run_routine(run->session, run->training.best_routine, 1, NULL));
+    if (options->checkpoint)
+        CN_TRY(CN_PUSH(&run->saver.arena, run->saver.history, epoch));
+    if (!is_over(run) && cn_train_checkpoint_is_due(run, true))
+        CN_TRY(cn_train_checkpoint_save(run));
+    cn_train_log_add(&run->log, &epoch);
+    announce(run, &epoch);
+    return run->stopping ? CLNET_INTERRUPTED : CLNET_OK;
 }
+
+// ---- The start
 
 static clnet_session_options session_options(const cn_training *training) {
     return (clnet_session_options){.size = sizeof(clnet_session_options),
                                    .seed = training->options.seed,
-                                   .schedule = training->options.schedule};
+                                   .schedule = training->options.schedule,
+                                   .profile = training->options.profile};
 }
 
-static clnet_status start_session(run *self, clnet_device *device) {
-    if (self->training.options.out)
-        CN_TRY(cn_output_check(self->training.options.out));
-    CN_TRY(cn_training_build(&self->training));
-    clnet_session_options options = session_options(&self->training);
-    return clnet_session_create(device, self->training.graph, &options, &self->session);
+// Builds the graph, for data that stays on the device or for data that streams.
+static clnet_status build_for(const clnet_device *device, cn_training *training) {
+    if (!device)
+        return CN_FAIL(CLNET_ERROR_INPUT, "the device is NULL");
+    int64_t limit = 0;
+    CN_TRY(cn_device_data_room(device, &limit));
+    if (training->options.data_limit > 0)
+        limit = cn_min(limit, training->options.data_limit);
+    int64_t bytes = 0;
+    for (int which = 0; which < CN_PASS_COUNT; which++) {
+        const cn_examples *part = &training->passes[which].examples;
+        if (part->count > 0)
+            bytes =
+                cn_size_sum(bytes, cn_size_product(part->count, cn_example_bytes(&part->x) +
+                                                                    cn_example_bytes(&part->y)));
+    }
+    if (training->options.stream || bytes > limit)
+        training->window_bytes = cn_max(1, cn_min(limit / WINDOWS_ON_DEVICE, MOST_WINDOW_BYTES));
+    return cn_training_build(training);
 }
 
-static clnet_status write_report(const run *self, clnet_report *report) {
+static clnet_status check_outputs(const cn_training *training) {
+    const clnet_train_options *options = &training->options;
+    const char *paths[] = {options->out, options->log, options->checkpoint};
+    if (options->out)
+        CN_TRY(clnet_model_check_save(&training->model, options->out));
+    for (int i = 0; i < CN_COUNT(paths); i++) {
+        if (paths[i])
+            CN_TRY(cn_output_check(paths[i]));
+        for (int earlier = 0; earlier < i; earlier++)
+            if (clnet_same_file(paths[earlier], paths[i]))
+                return CN_FAIL(CLNET_ERROR_INPUT,
+                               "%s: the trained model, the log and the checkpoint each need a file "
+                               "of their own",
+                               paths[i]);
+    }
+    return CLNET_OK;
+}
+
+static clnet_status start(cn_train_run *run, clnet_device *device) {
+    cn_training *training = &run->training;
+    CN_TRY(check_outputs(training));
+    CN_TRY(build_for(device, training));
+    run->summary.streamed = training->window_bytes > 0;
+    CN_TRY(cn_train_checkpoint_prepare(run));
+    clnet_session_options options = session_options(training);
+    CN_TRY(clnet_session_create(device, training->graph, &options, &run->session));
+    CN_TRY(cn_weights_create(&training->model, &run->weights));
+    CN_TRY(cn_train_checkpoint_restore(run));
+    run->restored_steps = cn_train_pass_steps(run, CN_TRAINING_PASS);
+    CN_TRY(cn_train_log_open(&run->log, training->options.log, run->saver.history.count,
+                             run->saver.history.items));
+    CN_EACH (epoch, run->saver.history) {
+        count_epoch(run, epoch);
+        announce(run, epoch);
+    }
+    return CLNET_OK;
+}
+
+// ---- The end
+
+// Gives the model its new weights, and the preparation of examples that they were trained with.
+static clnet_status update_model(cn_train_run *run, clnet_model *model) {
+    cn_preparation kept = model->preparation;
+    const cn_preparation *used = &run->training.model.preparation;
+    if (used->mean && !kept.mean) {
+        size_t count = (size_t)cn_shape_elements(&used->shape);
+        kept.shape = used->shape;
+        kept.mean = cn_arena_copy(&model->arena, used->mean, count, sizeof(float));
+        kept.deviation = cn_arena_copy(&model->arena, used->deviation, count, sizeof(float));
+        if (!kept.mean || !kept.deviation)
+            return CLNET_ERROR_MEMORY;
+    }
+    kept.crop = used->crop;
+    model->preparation = kept;
+    model->scale = run->training.model.scale;
+    model->loss = run->training.model.loss;
+    cn_weights_swap(&run->weights, model);
+    return CLNET_OK;
+}
+
+// Each file is tried whatever became of the others.
+static clnet_status finish(cn_train_run *run, clnet_model *model, bool interrupted) {
+    const clnet_train_options *options = &run->training.options;
+    if (interrupted)
+        CN_TRY(cn_train_check_loss(run));
+    CN_TRY(cn_train_download(run, true));
+    cn_first_error failure = {0};
+    cn_first_error_keep(&failure, cn_train_checkpoint_save(run));
+    if (failure.status != CLNET_ERROR_IO)
+        CN_TRY(cn_first_error_raise(&failure));
+    CN_TRY(update_model(run, model));
+    if (options->out)
+        cn_first_error_keep(&failure, clnet_model_save(model, options->out));
+    cn_first_error_keep(&failure, cn_train_log_close(&run->log));
+    CN_TRY(cn_first_error_raise(&failure));
+    if (!interrupted)
+        return CLNET_OK;
+    return CN_FAIL(CLNET_INTERRUPTED, "training was stopped after %" PRId64 " of %" PRId64 " steps",
+                   cn_train_pass_steps(run, CN_TRAINING_PASS),
+                   options->epochs * run->training.passes[CN_TRAINING_PASS].steps);
+}
+
+static clnet_status train(cn_train_run *run, clnet_device *device, clnet_model *model) {
+    CN_TRY(start(run, device));
+    clnet_status status = CLNET_OK;
+    while (status == CLNET_OK && !is_over(run))
+        status = run_epoch(run);
+    if (status != CLNET_OK && status != CLNET_INTERRUPTED)
+        return status;
+    return finish(run, model, status == CLNET_INTERRUPTED);
+}
+
+static clnet_status write_report(const cn_train_run *run, clnet_report *report) {
     clnet_report totals = {.size = sizeof totals};
-    if (self->session)
-        CN_TRY(clnet_session_report(self->session, &totals));
-    totals.steps = self->steps_before;
+    if (run->session) {
+        CN_TRY(clnet_session_report(run->session, &totals));
+        totals.restored_steps = run->restored_steps;
+        totals.steps = cn_train_pass_steps(run, CN_TRAINING_PASS) - run->restored_steps;
+    }
+    clnet_train_summary summary = run->summary;
+    summary.data_wait_share = run->seconds > 0 ? summary.data_wait_seconds / run->seconds : 0;
+    if (run->training.options.summary)
+        CN_TRY(cn_sized_write(run->training.options.summary, &summary, sizeof summary,
+                              "clnet_train_summary"));
     return report ? cn_sized_write(report, &totals, sizeof totals, "clnet_report") : CLNET_OK;
+}
+
+static void release(cn_train_run *run) {
+    if (run->log.stream)
+        (void)fclose(run->log.stream); // the run has failed already
+    for (int which = 0; which < CN_PASS_COUNT; which++)
+        cn_stream_destroy(run->feeds[which].stream);
+    cn_checkpoint_close(run->saver.file);
+    cn_settings_free(&run->saver.settings);
+    cn_arena_free(&run->saver.arena);
+    cn_weights_free(&run->weights);
+    clnet_session_destroy(run->session);
+    clnet_graph_destroy(run->training.graph);
 }
 
 clnet_status clnet_train(clnet_device *device, clnet_model *model, const clnet_data *data,
                          const clnet_train_options *options, clnet_report *report) {
-    run self = {0};
-    cn_weights weights = {0};
-    CN_TRY(write_report(&self, report)); // refuses a bad size now, and not after the work
-    CN_TRY(cn_training_check(&self.training, model, data, options));
-    clnet_status status = start_session(&self, device);
-    if (status == CLNET_OK)
-        status = train_into(&self, model, &weights);
-    clnet_status reported = write_report(&self, report);
-    cn_weights_free(&weights);
-    clnet_session_destroy(self.session);
-    clnet_graph_destroy(self.training.graph);
+    cn_train_run run = {0};
+    CN_TRY(cn_sized_read(&run.training.options, sizeof run.training.options, options,
+                         "clnet_train_options"));
+    CN_TRY(write_report(&run, report)); // refuses a bad size now, and not after the work
+    CN_TRY(cn_training_check(&run.training, model, data, options));
+    clnet_status status = train(&run, device, model);
+    clnet_status reported = write_report(&run, report);
+    release(&run);
     return status == CLNET_OK ? reported : status;
 }
 
-// One batch of data that has shapes but no values.
-static clnet_status stand_in_data(const clnet_model *model, const clnet_train_options *given,
+// ---- Plans
+
+// One batch of data that has shapes but no values. Drops the options that only real data can meet.
+static clnet_status stand_in_data(const clnet_model *model, clnet_train_options *given,
                                   clnet_data *data) {
     clnet_train_options options;
     CN_TRY(cn_train_options_read(model, given, &options));
     int64_t count = cn_min(options.batch, INT32_MAX);
     int64_t targets = options.loss == CLNET_LOSS_CROSS_ENTROPY ? 1 : model->outputs;
-    data->parts[CLNET_DATA_TRAIN] =
-        (cn_examples){count,
-                      {CLNET_U8, CN_SHAPE(count, cn_shape_elements(&model->input)), NULL},
-                      {CLNET_F32, CN_SHAPE(count, targets), NULL},
-                      "examples",
-                      "targets"};
+    given->validation = 0;
+    given->patience = 0;
+    given->crop = false;
+    cn_shape examples = {model->input.rank + 1, {count}};
+    memcpy(examples.dims + 1, model->input.dims, (size_t)model->input.rank * sizeof(int64_t));
+    data->parts[CLNET_DATA_TRAIN] = (cn_examples){count,
+                                                  {CLNET_U8, examples, NULL},
+                                                  {CLNET_F32, CN_SHAPE(count, targets), NULL},
+                                                  "examples",
+                                                  "targets"};
     return CLNET_OK;
 }
 
@@ -181,10 +283,12 @@ clnet_status clnet_train_plan(clnet_device *device, const clnet_model *model,
                               clnet_plan_format format, char **text) {
     clnet_data stand_in = {0};
     cn_training training;
+    clnet_train_options full;
+    CN_TRY(cn_sized_read(&full, sizeof full, options, "clnet_train_options"));
     if (!data)
-        CN_TRY(stand_in_data(model, options, &stand_in));
-    CN_TRY(cn_training_check(&training, model, data ? data : &stand_in, options));
-    clnet_status status = cn_training_build(&training);
+        CN_TRY(stand_in_data(model, &full, &stand_in));
+    CN_TRY(cn_training_check(&training, model, data ? data : &stand_in, &full));
+    clnet_status status = build_for(device, &training);
     clnet_session_options planning = session_options(&training);
     if (status == CLNET_OK)
         status = clnet_graph_plan(device, training.graph, &planning, format, text);

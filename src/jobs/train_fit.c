@@ -25,7 +25,8 @@ static bool has_image_rank(const cn_shape *shape) {
 
 // Channels come first unless only the last axis is short enough to be colours.
 static bool has_channels_last(const cn_shape *shape) {
-    return shape->rank == 3 && shape->dims[2] <= MOST_COLOURS && shape->dims[0] > MOST_COLOURS;
+    return shape->rank == 3 && shape->dims[2] <= MOST_COLOURS &&
+           cn_min(shape->dims[0], shape->dims[1]) > MOST_COLOURS;
 }
 
 // [28, 28] and [784] both suit [1, 28, 28].

@@ -10,7 +10,8 @@
 
 #include <math.h>
 
-enum { TEST_BATCH = 256 };
+// Evaluation keeps nothing for a gradient, so the same memory holds larger batches.
+enum { MOST_TEST_BATCH = 256, TEST_BATCHES_IN_ONE = 4 };
 
 // What the routines of one pass share.
 typedef struct {
@@ -18,8 +19,8 @@ typedef struct {
     clnet_graph *graph;
     cn_train_pass *pass;
     const clnet_value *parameters;
-    clnet_value x; // [count, inputs]
-    clnet_value y; // [count, targets]
+    clnet_value x; // [count, inputs], or a window of them
+    clnet_value y; // [count, targets], likewise
     clnet_value loss_sum;
     clnet_value loss_rounding;
     clnet_value correct_sum;
@@ -27,6 +28,7 @@ typedef struct {
     clnet_value steps;
     clnet_value finite_steps;
     clnet_value shuffled_rows; // of this step's batch
+    clnet_value rate;          // if it varies
 } builder;
 
 typedef struct {
@@ -38,27 +40,52 @@ static clnet_value scalar_state(clnet_graph *graph, const char *name, clnet_type
     return clnet_state(graph, name, type, 0, NULL, NULL);
 }
 
-static clnet_value resident(clnet_graph *graph, const char *label, const cn_array *array) {
-    int64_t count = array->shape.dims[0];
+static const char *name_of(const clnet_graph *graph, clnet_value value) {
+    return cn_graph_ok(graph) && value ? cn_node_at(graph, value)->name : NULL;
+}
+
+static clnet_value data_array(const builder *b, const char *role, const cn_array *array) {
+    const cn_train_pass *pass = b->pass;
     cn_shape example = cn_example_shape(array);
-    clnet_label(graph, label);
-    return cn_borrowed_constant(graph, array->type, CN_SHAPE(count, cn_shape_elements(&example)),
+    int64_t elements = cn_shape_elements(&example);
+    cn_phrase name = cn_phrase_of("%s %s", pass->name, role);
+    clnet_label(b->graph, name.text);
+    if (pass->window_steps > 0)
+        return clnet_input(b->graph, name.text, array->type, 2,
+                           (int64_t[]){pass->window_steps * pass->batch, elements});
+    return cn_borrowed_constant(b->graph, array->type, CN_SHAPE(pass->examples.count, elements),
                                 array->data, false);
 }
 
-static builder begin_pass(const cn_training *training, cn_train_pass *pass, const char *part,
+// The windows of a pass are about equally full, since each is uploaded whole.
+static int64_t window_steps(const cn_train_pass *pass, int64_t window_bytes) {
+    int64_t example = cn_example_bytes(&pass->examples.x) + cn_example_bytes(&pass->examples.y);
+    int64_t most = cn_max(1, window_bytes / example / pass->batch);
+    return cn_divide_up(pass->steps, cn_divide_up(pass->steps, most));
+}
+
+static builder begin_pass(cn_training *training, int which, int64_t batch,
                           const clnet_value *parameters) {
+    static const char *const names[CN_PASS_COUNT] = {"training", "validation", "test"};
     clnet_graph *g = training->graph;
+    cn_train_pass *pass = &training->passes[which];
+    pass->name = names[which];
+    pass->batch = cn_min(batch, pass->examples.count);
+    pass->steps = cn_divide_up(pass->examples.count, pass->batch);
+    if (training->window_bytes > 0)
+        pass->window_steps = window_steps(pass, training->window_bytes);
     builder b = {.training = training, .graph = g, .pass = pass, .parameters = parameters};
-    b.x = resident(g, cn_phrase_of("%s examples", part).text, &pass->examples->x);
-    b.y = resident(g, cn_phrase_of("%s targets", part).text, &pass->examples->y);
-    b.loss_sum = scalar_state(g, cn_phrase_of("%s loss", part).text, CLNET_F32);
-    b.loss_rounding = scalar_state(g, cn_phrase_of("%s loss rounding", part).text, CLNET_F32);
+    b.x = data_array(&b, "examples", &pass->examples.x);
+    b.y = data_array(&b, "targets", &pass->examples.y);
+    b.loss_sum = scalar_state(g, cn_phrase_of("%s loss", pass->name).text, CLNET_F32);
+    b.loss_rounding = scalar_state(g, cn_phrase_of("%s loss rounding", pass->name).text, CLNET_F32);
     if (training->classifies)
-        b.correct_sum = scalar_state(g, cn_phrase_of("%s correct", part).text, CLNET_I32);
-    if (cn_graph_ok(g)) {
-        pass->loss_sum = cn_node_at(g, b.loss_sum)->name;
-        pass->correct_sum = training->classifies ? cn_node_at(g, b.correct_sum)->name : NULL;
+        b.correct_sum = scalar_state(g, cn_phrase_of("%s correct", pass->name).text, CLNET_I32);
+    pass->loss_sum = name_of(g, b.loss_sum);
+    pass->correct_sum = name_of(g, b.correct_sum);
+    if (pass->window_steps > 0) {
+        pass->windows[0] = name_of(g, b.x);
+        pass->windows[1] = name_of(g, b.y);
     }
     return b;
 }
@@ -73,17 +100,23 @@ static clnet_value rows_from(clnet_graph *graph, clnet_value start, int64_t size
     return cn_add(graph, start, clnet_iota(graph, size));
 }
 
-static batch_result forward(const builder *b, clnet_value rows) {
+// The rows of the batch at `start`, where the examples lie in the order that they are met.
+static clnet_value rows_in_order(const builder *b, clnet_value start, int64_t size) {
+    int64_t window = b->pass->window_steps * b->pass->batch;
+    if (window > 0)
+        start = cn_with_number(b->graph, CN_MOD, start, (double)window);
+    return rows_from(b->graph, start, size);
+}
+
+static batch_result forward(const builder *b, clnet_value rows, cn_model_mode mode) {
     clnet_graph *g = b->graph;
-    const cn_training *training = b->training;
-    bool trains = b->pass == &training->train;
+    const clnet_model *model = &b->training->model;
     clnet_value x = clnet_gather(g, b->x, rows, 0);
     clnet_value targets = clnet_gather(g, b->y, rows, 0);
-    x = (trains ? cn_augment_examples : cn_prepare_examples)(g, training->model, b->pass->examples,
-                                                             x, training->options.scale);
-    return (batch_result){cn_model_apply(g, training->model, b->parameters, x,
-                                         trains ? CN_MODEL_TRAINING : CN_MODEL_EVALUATING),
-                          targets};
+    x = mode == CN_MODEL_TRAINING ? cn_augment_examples(g, model, &b->pass->examples, x, 0)
+                                  : cn_prepare_examples(g, model, &b->pass->examples, x, 0);
+    x = cn_model_apply(g, model, b->parameters, x, mode);
+    return (batch_result){cn_outputs_for_loss(g, model, b->training->options.loss, x), targets};
 }
 
 static clnet_value total(clnet_graph *graph, clnet_value x) {
@@ -113,41 +146,54 @@ static clnet_value add_to_metrics(const builder *b, batch_result result, clnet_v
 
 // ---- Training
 
-static int64_t steps_in_epoch(const builder *b) {
-    return cn_divide_up(b->pass->examples->count, b->pass->batch);
-}
-
 // The rows of a step's batch. Past the end of a short batch they are of no use.
 static clnet_value shuffled_rows(const builder *b, clnet_value step) {
     clnet_graph *g = b->graph;
     clnet_label(g, "shuffle");
-    // The epoch, from 1, goes in the key's high word, so no key is the seed that draws use.
-    clnet_value epoch = cn_with_number(g, CN_QUOTIENT, step, (double)steps_in_epoch(b));
-    clnet_value high = cn_with_number(g, CN_MUL, cn_with_number(g, CN_ADD, epoch, 1), 0x1p32);
+    clnet_value epoch = cn_with_number(g, CN_QUOTIENT, step, (double)b->pass->steps);
+    clnet_value high =
+        cn_with_number(g, CN_MUL, cn_with_number(g, CN_ADD, epoch, 1), CN_EPOCH_KEY_STRIDE);
     clnet_value operands[3];
-    operands[0] = rows_from(g, batch_start(b, step, steps_in_epoch(b)), b->pass->batch);
-    operands[1] = clnet_scalar(g, (double)b->pass->examples->count);
+    operands[0] = rows_from(g, batch_start(b, step, b->pass->steps), b->pass->batch);
+    operands[1] = clnet_scalar(g, (double)b->pass->examples.count);
     operands[2] = cn_add(g, cn_seed(g), high);
     return clnet_cast(g, cn_apply(g, CN_SHUFFLE, operands), CLNET_I32);
+}
+
+// The model has given every statistic a next value, which a frozen one must not take.
+static void hold_frozen_statistics(const builder *b) {
+    const clnet_model *model = &b->training->model;
+    for (int i = 0; i < model->parameters.count; i++) {
+        if (!b->training->frozen[i] || !model->parameters.items[i].is_statistic)
+            continue;
+        CN_EACH (update, b->graph->routines.items[b->graph->routine].updates)
+            if (update->state == b->parameters[i])
+                update->next = update->state;
+    }
 }
 
 static void update_parameters(const builder *b, batch_result result) {
     clnet_graph *g = b->graph;
     const clnet_train_options *options = &b->training->options;
-    const clnet_model *model = b->training->model;
+    const clnet_model *model = &b->training->model;
     clnet_value *trained = CN_NEW(&g->arena, clnet_value, model->parameters.count);
     clnet_value *gradients = CN_NEW(&g->arena, clnet_value, model->parameters.count);
     if (!cn_graph_keep(g, trained && gradients ? CLNET_OK : CLNET_ERROR_MEMORY))
         return;
     int count = 0;
     for (int i = 0; i < model->parameters.count; i++)
-        if (!model->parameters.items[i].is_statistic)
+        if (!model->parameters.items[i].is_statistic && !b->training->frozen[i])
             trained[count++] = b->parameters[i];
     clnet_label(g, "loss gradient");
     clnet_value seed = cn_mean_loss_gradient(g, options->loss, result.outputs, result.targets);
     cn_backpropagate(g, result.outputs, seed, count, trained, gradients);
-    cn_optimizer optimizer = {options->optimizer, options->learning_rate, options->momentum,
-                              b->steps};
+    cn_optimizer optimizer = {options->optimizer,
+                              cn_scheduled_rate(g, options, b->pass->steps, b->steps),
+                              options->momentum, options->weight_decay, b->steps};
+    if (b->rate)
+        clnet_set_next(g, b->rate, optimizer.rate);
+    if (options->clip_norm > 0)
+        cn_clip_gradients(g, options->clip_norm, count, gradients);
     for (int i = 0; i < count; i++)
         cn_optimizer_update(g, &optimizer, trained[i], gradients[i]);
 }
@@ -155,12 +201,15 @@ static void update_parameters(const builder *b, batch_result result) {
 static void add_training_step(const builder *b, int64_t size) {
     clnet_graph *g = b->graph;
     clnet_label(g, "batch");
-    clnet_value start = batch_start(b, b->steps, steps_in_epoch(b));
+    clnet_value start = batch_start(b, b->steps, b->pass->steps);
     clnet_value next_step = cn_with_number(g, CN_ADD, b->steps, 1);
     clnet_set_next(g, b->steps, next_step);
-    batch_result result =
-        forward(b, b->shuffled_rows ? clnet_slice(g, b->shuffled_rows, 0, 0, size, 1)
-                                    : rows_from(g, start, size));
+    // A streamed run keeps the shuffled rows too, so that a resident one can go on from it.
+    clnet_value rows = b->shuffled_rows && b->pass->window_steps == 0
+                           ? clnet_slice(g, b->shuffled_rows, 0, 0, size, 1)
+                           : rows_in_order(b, start, size);
+    batch_result result = forward(b, rows, CN_MODEL_TRAINING);
+    hold_frozen_statistics(b);
     // Shuffling one step ahead keeps it off the chain of stages that wait for each other.
     if (b->shuffled_rows)
         clnet_set_next(g, b->shuffled_rows, shuffled_rows(b, next_step));
@@ -172,65 +221,98 @@ static void add_training_step(const builder *b, int64_t size) {
 
 static void add_training(cn_training *training, const clnet_value *parameters) {
     clnet_graph *g = training->graph;
-    cn_train_pass *pass = &training->train;
-    pass->examples = &training->data->parts[CLNET_DATA_TRAIN];
-    pass->batch = cn_min(training->options.batch, pass->examples->count);
-    builder b = begin_pass(training, pass, "training", parameters);
+    const clnet_train_options *options = &training->options;
+    builder b = begin_pass(training, CN_TRAINING_PASS, options->batch, parameters);
+    cn_train_pass *pass = b.pass;
     b.steps = scalar_state(g, CN_TRAIN_STEPS, CLNET_I64);
     b.finite_steps = scalar_state(g, CN_TRAIN_FINITE_STEPS, CLNET_I64);
-    if (!training->options.no_shuffle)
+    training->rate_varies =
+        options->rate_schedule != CLNET_RATE_CONSTANT || options->warmup_steps > 0;
+    if (training->rate_varies)
+        b.rate = scalar_state(g, CN_TRAIN_RATE, CLNET_F32);
+    if (!options->no_shuffle)
         b.shuffled_rows =
             clnet_state_from(g, "shuffled rows", shuffled_rows(&b, cn_literal(g, CLNET_I64, 0)));
     pass->full_routine = CN_STEP_ROUTINE;
     add_training_step(&b, pass->batch);
-    if (pass->examples->count % pass->batch > 0) {
+    if (pass->examples.count % pass->batch > 0) {
         pass->short_routine = cn_graph_begin_routine(g, "short step");
-        add_training_step(&b, pass->examples->count % pass->batch);
+        add_training_step(&b, pass->examples.count % pass->batch);
     }
 }
 
-// ---- Testing
+// ---- Validation and testing
 
 // A size that divides the count saves compiling a routine for the rest.
-static int64_t test_batch(int64_t count) {
-    for (int64_t batch = TEST_BATCH; batch >= TEST_BATCH / 4; batch--)
+static int64_t test_batch(int64_t count, int64_t training_batch) {
+    int64_t most = cn_min(MOST_TEST_BATCH, cn_size_product(training_batch, TEST_BATCHES_IN_ONE));
+    for (int64_t batch = most; batch >= most / TEST_BATCHES_IN_ONE; batch--)
         if (count % batch == 0)
             return batch;
-    return cn_min(count, TEST_BATCH);
+    return most;
 }
 
 static void add_test_step(const builder *b, clnet_value start, int64_t size) {
     clnet_label(b->graph, "batch");
-    add_to_metrics(b, forward(b, rows_from(b->graph, start, size)), start);
+    add_to_metrics(b, forward(b, rows_in_order(b, start, size), CN_MODEL_EVALUATING), start);
 }
 
-static void add_testing(cn_training *training, const clnet_value *parameters) {
+static void add_testing(cn_training *training, int which, const clnet_value *parameters) {
     clnet_graph *g = training->graph;
-    cn_train_pass *pass = &training->test;
-    pass->examples = &training->data->parts[CLNET_DATA_TEST];
-    int64_t count = pass->examples->count;
+    cn_train_pass *pass = &training->passes[which];
+    int64_t count = pass->examples.count;
     if (count == 0)
         return;
-    pass->batch = test_batch(count);
-    builder b = begin_pass(training, pass, "test", parameters);
-    pass->full_routine = cn_graph_begin_routine(g, "test");
+    builder b = begin_pass(training, which, test_batch(count, training->options.batch), parameters);
+    pass->full_routine = cn_graph_begin_routine(g, pass->name);
     clnet_label(g, "batch");
     add_test_step(&b, batch_start(&b, clnet_step(g), count / pass->batch), pass->batch);
     int64_t rest = count % pass->batch;
     if (rest > 0) {
-        pass->short_routine = cn_graph_begin_routine(g, "short test");
+        pass->short_routine = cn_graph_begin_routine(g, cn_phrase_of("short %s", pass->name).text);
         add_test_step(&b, cn_literal(g, CLNET_I64, (double)(count - rest)), rest);
     }
 }
 
-clnet_status cn_training_build(cn_training *training) {
-    training->graph = clnet_graph_create();
-    if (!training->graph)
+// ---- The whole
+
+static clnet_status add_keeping_of_best(cn_training *training, const clnet_value *parameters) {
+    clnet_graph *g = training->graph;
+    training->best = CN_NEW(&g->arena, const char *, training->model.parameters.count);
+    if (!training->best)
         return CLNET_ERROR_MEMORY;
-    const clnet_value *parameters = cn_model_add_states(training->graph, training->model);
-    if (parameters) {
-        add_training(training, parameters);
-        add_testing(training, parameters);
+    training->best_routine = cn_graph_begin_routine(g, "keep best");
+    for (int i = 0; i < training->model.parameters.count; i++) {
+        const cn_parameter *own = &training->model.parameters.items[i];
+        training->best[i] =
+            training->frozen[i] ? own->name : cn_arena_format(&g->arena, "%s best", own->name);
+        if (!training->best[i])
+            return CLNET_ERROR_MEMORY;
+        clnet_label(g, own->name);
+        if (!training->frozen[i])
+            clnet_set_next(g,
+                           clnet_state(g, training->best[i], CLNET_F32, own->shape.rank,
+                                       own->shape.dims, NULL),
+                           parameters[i]);
     }
-    return clnet_graph_status(training->graph);
+    return CLNET_OK;
+}
+
+clnet_status cn_training_build(cn_training *training) {
+    clnet_model *model = &training->model;
+    clnet_graph *g = training->graph = clnet_graph_create();
+    training->frozen = g ? CN_NEW(&g->arena, bool, model->parameters.count) : NULL;
+    if (!training->frozen)
+        return CLNET_ERROR_MEMORY;
+    CN_TRY(cn_freeze_mark(model, &training->options, training->frozen));
+    CN_TRY(
+        cn_measure_standardisation(model, &training->passes[CN_TRAINING_PASS].examples, &g->arena));
+    const clnet_value *parameters = cn_model_add_states(g, model);
+    CN_TRY(clnet_graph_status(g));
+    add_training(training, parameters);
+    add_testing(training, CN_VALIDATION_PASS, parameters);
+    add_testing(training, CN_TEST_PASS, parameters);
+    if (training->options.patience > 0)
+        CN_TRY(add_keeping_of_best(training, parameters));
+    return clnet_graph_status(g);
 }

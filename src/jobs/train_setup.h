@@ -7,39 +7,80 @@
 
 #include <clnet/train.h>
 
-// States of the graph, both i64 scalars.
-#define CN_TRAIN_STEPS "optimizer steps"
-#define CN_TRAIN_FINITE_STEPS "steps with a finite loss"
+// Scalar states of the graph. Checkpoints hold every state and routine by name, so none may change.
+#define CN_TRAIN_STEPS "optimizer steps"                 // i64
+#define CN_TRAIN_FINITE_STEPS "steps with a finite loss" // i64
+#define CN_TRAIN_RATE "learning rate"                    // f32, of the last step; only if it varies
+
+// In the order that an epoch runs them.
+enum { CN_TRAINING_PASS, CN_VALIDATION_PASS, CN_TEST_PASS, CN_PASS_COUNT };
 
 // One walk through a part of the data: full batches, and then perhaps a short one.
 typedef struct {
-    const cn_examples *examples;
+    cn_examples examples; // none, for a part that the run lacks
+    const char *name;
     int64_t batch;
+    int64_t steps;
     int full_routine;
     int short_routine;       // only if the batch does not divide the count
     const char *loss_sum;    // the name of an f32 state, which each walk starts afresh
     const char *correct_sum; // likewise, of an i32 state; NULL unless the model classifies
+
+    // Streamed examples and targets pass through two inputs, which hold the batches of so many
+    // steps, in the order that they are met.
+    int64_t window_steps;
+    const char *windows[2];
 } cn_train_pass;
 
 typedef struct {
-    const clnet_model *model;
-    const clnet_data *data;
-    clnet_train_options options; // with every default filled in
+    clnet_model model; // shares the caller's memory, and has this run's scale and preparation
+    clnet_train_options options; // with the defaults filled in
     bool classifies;
-    clnet_graph *graph;
-    cn_train_pass train;
-    cn_train_pass test; // its batch is 0 without a test part
+    cn_train_pass passes[CN_PASS_COUNT];
+    int64_t window_bytes; // set it before the graph is built, to stream the data
+
+    clnet_graph *graph; // which owns the rest
+    bool *frozen;       // by parameter
+    bool rate_varies;
+    const char **best; // by parameter: the state that holds it as it was at its best
+    int best_routine;  // which sets those, with patience
 } cn_training;
+
+// ---- train_checks.c
 
 // Checks the options, and that the model suits the data, whose values may be NULL for a plan.
 clnet_status cn_training_check(cn_training *training, const clnet_model *model,
                                const clnet_data *data, const clnet_train_options *options);
 
-// Builds the graph, which borrows the data. Destroy it whether or not this succeeds.
-clnet_status cn_training_build(cn_training *training);
-
 // The options with their defaults, but for the scale, which depends on the data.
 clnet_status cn_train_options_read(const clnet_model *model, const clnet_train_options *given,
                                    clnet_train_options *options);
+
+const char *cn_optimizer_name(clnet_optimizer optimizer);
+const char *cn_rate_schedule_name(clnet_rate_schedule schedule);
+
+// ---- train_freeze.c
+
+// Fails if a name to freeze matches no parameter, or if nothing is left to train.
+clnet_status cn_freeze_check(const clnet_model *model, const clnet_train_options *options);
+
+// Sets frozen[i] for each parameter that the options name.
+clnet_status cn_freeze_mark(const clnet_model *model, const clnet_train_options *options,
+                            bool *frozen);
+
+// ---- train_standardise.c
+
+// If the model wants a mean and a deviation and has none yet, measures them, into the arena.
+clnet_status cn_measure_standardisation(clnet_model *model, const cn_examples *part,
+                                        cn_arena *arena);
+
+// ---- train_graph.c
+
+// Builds the graph, which borrows the data. Destroy it whether or not this succeeds.
+clnet_status cn_training_build(cn_training *training);
+
+// An epoch's order is CN_SHUFFLE's for the key seed + number * this. The number is from 1, so no
+// key is the seed that draws use.
+#define CN_EPOCH_KEY_STRIDE (UINT64_C(1) << 32)
 
 #endif

@@ -46,6 +46,10 @@ typedef struct {
 
 clnet_status cn_create_buffer(clnet_session *session, int64_t bytes, cl_mem *buffer);
 
+// Transfers overlap with kernels only if they use pinned memory.
+clnet_status cn_pin_host_memory(clnet_session *session, cl_command_queue queue, size_t bytes,
+                                cl_mem *pinned, unsigned char **mapped);
+
 // Makes the pools and rings, and uploads the table and the graph's arrays.
 clnet_status cn_upload_model(clnet_session *session);
 

@@ -128,15 +128,14 @@ clnet_status cn_create_buffer(clnet_session *session, int64_t bytes, cl_mem *buf
     return cn_cl_check(clFinish(session->queue), doing.text);
 }
 
-// Transfers overlap with kernels only if they go to pinned memory.
-static clnet_status pin_host_memory(clnet_session *session, size_t bytes) {
+clnet_status cn_pin_host_memory(clnet_session *session, cl_command_queue queue, size_t bytes,
+                                cl_mem *pinned, unsigned char **mapped) {
     cl_int code = CL_SUCCESS;
-    session->pinned = clCreateBuffer(cn_device_context(session->device),
-                                     CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes, NULL, &code);
+    *pinned = clCreateBuffer(cn_device_context(session->device),
+                             CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes, NULL, &code);
     CN_TRY(cn_cl_check(code, "allocating pinned memory"));
-    session->drained =
-        clEnqueueMapBuffer(session->drain_queue, session->pinned, CL_TRUE,
-                           CL_MAP_READ | CL_MAP_WRITE, 0, bytes, 0, NULL, NULL, &code);
+    *mapped = clEnqueueMapBuffer(queue, *pinned, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, bytes, 0,
+                                 NULL, NULL, &code);
     return cn_cl_check(code, "mapping pinned memory");
 }
 
@@ -147,7 +146,9 @@ clnet_status cn_upload_model(clnet_session *session) {
     int64_t ring_bytes = cn_plan_pool_bytes(session->plan, CN_POOL_RING);
     for (int ring = 0; ring < 2; ring++)
         CN_TRY(cn_create_buffer(session, ring_bytes, &session->rings[ring]));
-    CN_TRY(pin_host_memory(session, (size_t)(ring_bytes + session->plan->input_bytes)));
+    CN_TRY(cn_pin_host_memory(session, session->drain_queue,
+                              (size_t)(ring_bytes + session->plan->input_bytes), &session->pinned,
+                              &session->drained));
     int64_t table_bytes = session->program.table.count * (int64_t)sizeof(int64_t);
     CN_TRY(cn_create_buffer(session, table_bytes, &session->table));
     CN_TRY(write_now(session, session->table, 0, table_bytes, session->program.table.items));

@@ -8,6 +8,7 @@ static const double ADAM_MEAN_DECAY = 0.9;
 static const double ADAM_SQUARE_DECAY = 0.999;
 static const double RMSPROP_DECAY = 0.99;
 static const double EPSILON = 1e-8;
+static const double CLIP_EPSILON = 1e-6;
 
 typedef struct {
     clnet_graph *graph;
@@ -17,6 +18,65 @@ typedef struct {
 
 double cn_optimizer_default_rate(clnet_optimizer kind) {
     return kind == CLNET_OPTIMIZER_RMSPROP ? 0.01 : 0.001;
+}
+
+// ---- The learning rate
+
+// For the schedules that fall to 0: the share of the steps after the warm-up that is left.
+static clnet_value share_left(clnet_graph *g, const clnet_train_options *options,
+                              int64_t steps_in_epoch, clnet_value steps) {
+    int64_t total = options->epochs * steps_in_epoch;
+    double falling = (double)cn_max(1, total - options->warmup_steps);
+    clnet_value left = cn_subtract(g, clnet_scalar(g, (double)total), steps);
+    return cn_with_number(g, CN_MIN, cn_with_number(g, CN_DIV, left, falling), 1);
+}
+
+static clnet_value rate_factor(clnet_graph *g, const clnet_train_options *options,
+                               int64_t steps_in_epoch, clnet_value steps) {
+    if (options->rate_schedule == CLNET_RATE_CONSTANT)
+        return clnet_scalar(g, 1);
+    if (options->rate_schedule == CLNET_RATE_LINEAR)
+        return share_left(g, options, steps_in_epoch, steps);
+    if (options->rate_schedule == CLNET_RATE_COSINE) {
+        // (1 + cos(pi done)) / 2, in a form that keeps its digits near the end.
+        clnet_value left = share_left(g, options, steps_in_epoch, steps);
+        clnet_value root = cn_unary(g, CN_SIN, cn_with_number(g, CN_MUL, left, M_PI_2));
+        return cn_multiply(g, root, root);
+    }
+    clnet_value epoch = cn_with_number(g, CN_QUOTIENT, steps, (double)steps_in_epoch);
+    clnet_value falls = cn_with_number(g, CN_QUOTIENT, epoch, (double)options->rate_period);
+    return cn_unary(
+        g, CN_EXP,
+        cn_with_number(g, CN_MUL, clnet_cast(g, falls, CLNET_F32), log(options->rate_decay)));
+}
+
+clnet_value cn_scheduled_rate(clnet_graph *graph, const clnet_train_options *options,
+                              int64_t steps_in_epoch, clnet_value steps) {
+    clnet_graph *g = graph;
+    clnet_label(g, "learning rate");
+    clnet_value rate = cn_with_number(g, CN_MUL, rate_factor(g, options, steps_in_epoch, steps),
+                                      options->learning_rate);
+    if (options->warmup_steps == 0)
+        return rate;
+    clnet_value risen = cn_with_number(g, CN_DIV, cn_with_number(g, CN_ADD, steps, 1),
+                                       (double)options->warmup_steps);
+    return cn_multiply(g, rate, cn_with_number(g, CN_MIN, risen, 1));
+}
+
+// ---- Gradients and updates
+
+void cn_clip_gradients(clnet_graph *graph, double limit, int count, clnet_value *gradients) {
+    clnet_graph *g = graph;
+    clnet_label(g, "clip");
+    clnet_value sum = clnet_scalar(g, 0);
+    for (int i = 0; i < count; i++) {
+        clnet_value squares = cn_multiply(g, gradients[i], gradients[i]);
+        sum = cn_add(g, sum, clnet_reduce(g, CLNET_REDUCE_SUM, squares, 0, NULL));
+    }
+    clnet_value norm = cn_with_number(g, CN_ADD, cn_unary(g, CN_SQRT, sum), CLIP_EPSILON);
+    clnet_value factor = cn_with_number(g, CN_MIN, cn_divide(g, clnet_scalar(g, limit), norm), 1);
+    for (int i = 0; i < count; i++)
+        gradients[i] = cn_multiply(g, gradients[i], factor);
 }
 
 // Steps the state `role` to decay * itself + x, and returns that.
@@ -54,7 +114,7 @@ static clnet_value adam_change(const update *u, clnet_value gradient) {
     clnet_label(g, "adam");
     clnet_value root = cn_unary(g, CN_SQRT, bias_correction(u, ADAM_SQUARE_DECAY));
     clnet_value epsilon = cn_with_number(g, CN_MUL, root, EPSILON);
-    clnet_value rate = cn_with_number(g, CN_MUL, root, u->optimizer->learning_rate);
+    clnet_value rate = cn_multiply(g, root, u->optimizer->rate);
     rate = cn_divide(g, rate, bias_correction(u, ADAM_MEAN_DECAY));
 
     clnet_label(g, u->parameter->name);
@@ -73,7 +133,7 @@ static clnet_value descent_change(const update *u, clnet_value direction) {
             cn_with_number(g, CN_ADD, root_mean_square(u, RMSPROP_DECAY, direction), EPSILON));
     if (u->optimizer->momentum != 0)
         direction = accumulate(u, "velocity", u->optimizer->momentum, direction);
-    return cn_with_number(g, CN_MUL, direction, u->optimizer->learning_rate);
+    return cn_multiply(g, direction, u->optimizer->rate);
 }
 
 void cn_optimizer_update(clnet_graph *graph, const cn_optimizer *optimizer, clnet_value parameter,
@@ -81,7 +141,19 @@ void cn_optimizer_update(clnet_graph *graph, const cn_optimizer *optimizer, clne
     const update u = {graph, optimizer, cn_operand(graph, parameter)};
     if (!u.parameter)
         return;
-    clnet_value change = optimizer->kind == CLNET_OPTIMIZER_ADAM ? adam_change(&u, gradient)
-                                                                 : descent_change(&u, gradient);
+    bool decoupled = optimizer->kind == CLNET_OPTIMIZER_ADAMW;
+    clnet_label(graph, u.parameter->name);
+    if (optimizer->weight_decay != 0 && !decoupled)
+        gradient = cn_add(graph, gradient,
+                          cn_with_number(graph, CN_MUL, parameter, optimizer->weight_decay));
+    clnet_value change = decoupled || optimizer->kind == CLNET_OPTIMIZER_ADAM
+                             ? adam_change(&u, gradient)
+                             : descent_change(&u, gradient);
+    // Not as a factor 1 - rate * decay, which f32 would round coarsely.
+    if (decoupled)
+        change = cn_add(
+            graph, change,
+            cn_multiply(graph, parameter,
+                        cn_with_number(graph, CN_MUL, optimizer->rate, optimizer->weight_decay)));
     clnet_set_next(graph, parameter, cn_subtract(graph, parameter, change));
 }

@@ -18,7 +18,7 @@ static void finish(interpreter *oracle, const cn_training *training) {
 
 // Returns the mean loss.
 static double run_pass(interpreter *oracle, const cn_train_pass *pass, double *accuracy) {
-    int64_t count = pass->examples->count;
+    int64_t count = pass->examples.count;
     assert_ok(interpreter_run_routine(oracle, pass->full_routine, count / pass->batch));
     assert_ok(interpreter_run_routine(oracle, pass->short_routine, count % pass->batch > 0));
     if (accuracy)
@@ -33,9 +33,10 @@ static void losses_match_pytorch(void **state) {
         cn_training training;
         interpreter *oracle = start(&task, &training);
         for (clnet_epoch epoch = {.number = 1}; epoch.number <= PINNED_EPOCHS; epoch.number++) {
-            epoch.loss = run_pass(oracle, &training.train, &epoch.accuracy);
+            epoch.loss = run_pass(oracle, &training.passes[CN_TRAINING_PASS], &epoch.accuracy);
             if (epoch.number % 5 == 0)
-                epoch.test_loss = run_pass(oracle, &training.test, &epoch.test_accuracy);
+                epoch.test_loss =
+                    run_pass(oracle, &training.passes[CN_TEST_PASS], &epoch.test_accuracy);
             // The graph's literals are rounded to f32.
             check_pinned_epoch(&pinned_cases[i], &epoch, 5e-6);
         }
@@ -57,7 +58,7 @@ static void record_order(uint64_t seed, int order[EPOCHS][PINNED_TRAIN]) {
             int64_t size = cn_min(PINNED_BATCH, PINNED_TRAIN - first);
             for (int i = 0; i < size; i++)
                 order[epoch][first + i] = (int)interpreter_read(oracle, "shuffled rows")[i];
-            const cn_train_pass *pass = &training.train;
+            const cn_train_pass *pass = &training.passes[CN_TRAINING_PASS];
             assert_ok(interpreter_run_routine(
                 oracle, size == PINNED_BATCH ? pass->full_routine : pass->short_routine, 1));
         }
@@ -93,7 +94,7 @@ static void shuffling_keeps_examples_with_their_targets(void **state) {
         task.options.no_shuffle = i == 1;
         cn_training training;
         interpreter *oracle = start(&task, &training);
-        losses[i] = run_pass(oracle, &training.train, NULL);
+        losses[i] = run_pass(oracle, &training.passes[CN_TRAINING_PASS], NULL);
         assert_close(losses[i], losses[0], 1e-9);
         finish(oracle, &training);
     }
@@ -139,7 +140,7 @@ static double loss_of(clnet_array x, clnet_array y, double model_scale, clnet_tr
     cn_training training;
     interpreter *oracle = start(&task, &training);
     assert_int_equal(training.classifies, accuracy != NULL);
-    double loss = run_pass(oracle, &training.train, accuracy);
+    double loss = run_pass(oracle, &training.passes[CN_TRAINING_PASS], accuracy);
     finish(oracle, &training);
     training_task_free(&task);
     return loss;
@@ -175,7 +176,7 @@ static void bad_options_are_refused(void **state) {
     } cases[] = {
         {{.epochs = -1}, "epochs must be"},
         {{.batch = -1}, "the batch must be"},
-        {{.optimizer = (clnet_optimizer)3}, "not a clnet_optimizer"},
+        {{.optimizer = (clnet_optimizer)4}, "not a clnet_optimizer"},
         {{.loss = (clnet_loss)3}, "not a clnet_loss"},
         {{.learning_rate = NAN}, "learning rate"},
         {{.optimizer = CLNET_OPTIMIZER_SGD, .momentum = 1}, "below 1"},

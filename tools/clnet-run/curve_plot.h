@@ -1,4 +1,4 @@
-// The picture of a training run: loss and accuracy by epoch.
+// The picture of a training run: loss, accuracy and learning rate by epoch.
 #ifndef RUN_CURVE_PLOT_H
 #define RUN_CURVE_PLOT_H
 

@@ -63,6 +63,9 @@ static clnet_status store_schedule(const char *value, clnet_schedule *schedule) 
     static const char *const names[] = {[CLNET_SCHEDULE_AUTO] = "auto",
                                         [CLNET_SCHEDULE_RESIDENT] = "resident",
                                         [CLNET_SCHEDULE_WIDE] = "wide"};
+    if (clnet_rate_schedule_from_name(value, NULL) == CLNET_OK)
+        return BAD_USAGE(
+            "--schedule chooses the launches; for the learning rate, use --lr-schedule %s", value);
     int index = 0;
     TRY(find_name("schedule", value, COUNT(names), names, &index));
     *schedule = (clnet_schedule)index;
@@ -83,6 +86,9 @@ static clnet_status store(run_options *options, const option_row *option, const 
     case OVERRIDE:
         options->overrides[options->override_count++] = value;
         return strchr(value, '=') ? CLNET_OK : bad_value(option, value, "NAME=VALUE");
+    case FROZEN: options->freeze[options->freeze_count++] = value; return CLNET_OK;
+    case RATE_SCHEDULE: return clnet_rate_schedule_from_name(value, field);
+    case LOSS: return clnet_loss_from_name(value, field);
     case OPTIMIZER: return clnet_optimizer_from_name(value, field);
     case SCHEDULE: return store_schedule(value, field);
     default: return store_number(option, value, field);
@@ -170,8 +176,9 @@ clnet_status options_check_as(const run_options *options, command_id command, co
 }
 
 clnet_status options_parse(int count, char **words, run_options *options) {
-    *options = (run_options){.overrides = calloc((size_t)count + 1, sizeof(const char *))};
-    if (!options->overrides)
+    *options = (run_options){.overrides = calloc((size_t)count + 1, sizeof(const char *)),
+                             .freeze = calloc((size_t)count + 1, sizeof(const char *))};
+    if (!options->overrides || !options->freeze)
         return OUT_OF_MEMORY();
     bool only_words = false;
     for (char **at = words + (count > 0); *at; at++) {
@@ -190,4 +197,12 @@ clnet_status options_parse(int count, char **words, run_options *options) {
 
 void options_free(run_options *options) {
     free((void *)options->overrides);
+    free((void *)options->freeze);
+}
+
+bool option_was_given(const run_options *options, const char *name) {
+    for (int i = 0; i < option_count; i++)
+        if (strcmp(option_table[i].name, name) == 0)
+            return options->given >> i & 1;
+    return false;
 }

@@ -16,25 +16,43 @@ typedef struct {
     const char *inputs;
     const char *out;
     const char *plot;
+    const char *log;
     const char *checkpoint;
     const char *trace;
     const char **overrides;
     int override_count;
+    const char **freeze;
+    int freeze_count;
     uint64_t seed;
     int64_t replicas;
     int64_t epochs;
     int64_t batch;
     int64_t repeat;
     int64_t spiking_steps;
+    int64_t rate_period;
+    int64_t warmup_steps;
+    int64_t patience;
+    int64_t pad;
     double seconds;
     double checkpoint_every;
     double learning_rate;
     double momentum;
+    double rate_decay;
+    double weight_decay;
+    double clip_norm;
+    double validation;
+    double data_limit; // in MiB
     double scale;
     clnet_optimizer optimizer;
+    clnet_rate_schedule rate_schedule;
+    clnet_loss loss;
     clnet_schedule schedule;
     bool no_batch;
     bool no_shuffle;
+    bool crop;
+    bool flip;
+    bool standardise;
+    bool stream;
     bool source;
     bool dot;
     bool resume;
@@ -57,11 +75,14 @@ typedef enum {
     FLAG,
     TEXT,
     OVERRIDE,
+    FROZEN,
     SEED,
     COUNT_FROM_1,
     POSITIVE,
     FRACTION,
     OPTIMIZER,
+    RATE_SCHEDULE,
+    LOSS,
     SCHEDULE,
 } value_kind;
 
@@ -81,6 +102,7 @@ extern const int option_count;
 
 clnet_status options_parse(int count, char **words, run_options *options);
 void options_free(run_options *options);
+bool option_was_given(const run_options *options, const char *name);
 
 // For a plan of `command`: fails if an option was given that it has no use for.
 clnet_status options_check_as(const run_options *options, command_id command, const char *planned);

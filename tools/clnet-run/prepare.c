@@ -31,6 +31,7 @@ clnet_status check_outputs(const run_options *options) {
         const char *path;
     } outputs[] = {{"--out", options->out},
                    {"--plot", options->plot},
+                   {"--log", options->log},
                    {"--checkpoint", options->checkpoint},
                    {"--trace", options->trace}};
     for (int i = 0; i < COUNT(outputs); i++) {

@@ -17,20 +17,27 @@ typedef struct {
 } history;
 
 typedef struct {
-    char text[160];
-} epoch_summary;
+    char text[256];
+} words;
 
-static epoch_summary summarise(const clnet_epoch *epoch) {
-    char test[64] = "";
-    if (!isnan(epoch->test_accuracy))
-        (void)snprintf(test, sizeof test, ", test accuracy %.2f%%", 100 * epoch->test_accuracy);
-    else if (!isnan(epoch->test_loss))
-        (void)snprintf(test, sizeof test, ", test loss %.4g", epoch->test_loss);
-    epoch_summary summary;
-    (void)snprintf(summary.text, sizeof summary.text,
-                   "%" PRId64 " of %" PRId64 ": loss %.4g%s, %.0f examples/s", epoch->number,
-                   epoch->epochs, epoch->loss, test, epoch->examples_per_second);
-    return summary;
+static words score(const char *part, double loss, double accuracy) {
+    words said = {""};
+    if (!isnan(accuracy))
+        (void)snprintf(said.text, sizeof said.text, ", %s accuracy %.2f%%", part, 100 * accuracy);
+    else if (!isnan(loss))
+        (void)snprintf(said.text, sizeof said.text, ", %s loss %.4g", part, loss);
+    return said;
+}
+
+static words summarise(const clnet_epoch *epoch) {
+    words said;
+    (void)snprintf(said.text, sizeof said.text,
+                   "%" PRId64 " of %" PRId64 ": loss %.4g%.50s%.50s, %.0f examples/s",
+                   epoch->number, epoch->epochs, epoch->loss,
+                   score("validation", epoch->validation_loss, epoch->validation_accuracy).text,
+                   score("test", epoch->test_loss, epoch->test_accuracy).text,
+                   epoch->examples_per_second);
+    return said;
 }
 
 static bool record_epoch(void *context, const clnet_epoch *epoch) {
@@ -45,21 +52,24 @@ static bool record_epoch(void *context, const clnet_epoch *epoch) {
         past->capacity = capacity;
     }
     past->epochs[past->count++] = *epoch;
-    if (epoch->number % ((epoch->epochs - 1) / EPOCH_LINES + 1) == 0)
+    if (!epoch->restored && epoch->number % ((epoch->epochs - 1) / EPOCH_LINES + 1) == 0)
         progress_note("epoch %s", summarise(epoch).text);
     return !interrupt_requested();
 }
 
-static json_t *json_of_history(const history *past) {
+static json_t *json_of_run(const history *past, const clnet_train_summary *summary) {
     json_t *list = json_array();
     for (size_t i = 0; i < past->count; i++) {
         const clnet_epoch *epoch = &past->epochs[i];
         // clang-format off
-        json_t *item = json_pack("{so so so so so}",
+        json_t *item = json_pack("{so so so so so so so so}",
                                  "loss", json_of_number(epoch->loss),
                                  "accuracy", json_of_number(epoch->accuracy),
+                                 "validation_loss", json_of_number(epoch->validation_loss),
+                                 "validation_accuracy", json_of_number(epoch->validation_accuracy),
                                  "test_loss", json_of_number(epoch->test_loss),
                                  "test_accuracy", json_of_number(epoch->test_accuracy),
+                                 "learning_rate", json_of_number(epoch->learning_rate),
                                  "examples_per_second", json_of_number(epoch->examples_per_second));
         // clang-format on
         if (json_array_append_new(list, item) != 0) {
@@ -67,21 +77,73 @@ static json_t *json_of_history(const history *past) {
             return NULL;
         }
     }
-    return json_pack("{so}", "epochs", list);
+    // clang-format off
+    return json_pack("{so so sb sb sf sf}",
+                     "epochs", list,
+                     "best_epoch", summary->best_epoch ? json_integer(summary->best_epoch) : json_null(),
+                     "stopped_early", summary->stopped_early,
+                     "streamed", summary->streamed,
+                     "data_wait_seconds", summary->data_wait_seconds,
+                     "data_wait_share", summary->data_wait_share);
+    // clang-format on
+}
+
+static void print_run(const run_options *options, const history *past,
+                      const clnet_train_summary *summary) {
+    print_field("data", "%s; %.1f%% of the time was spent waiting for it",
+                summary->streamed ? "streamed" : "held on the device",
+                100 * summary->data_wait_share);
+    if (past->count > 0)
+        print_field("epoch", "%s%s", summarise(&past->epochs[past->count - 1]).text,
+                    summary->stopped_early ? "; stopped early" : "");
+    if (summary->best_epoch > 0)
+        print_field("kept", "epoch %s", summarise(&past->epochs[summary->best_epoch - 1]).text);
+    print_field("weights", "%s", options->out ? options->out : "not saved; --out saves them");
+    if (options->log)
+        print_field("log", "%s", options->log);
+}
+
+// AdamW has a decay by default, and with none it is Adam.
+static clnet_optimizer optimizer_of(const run_options *options) {
+    bool no_decay = options->weight_decay == 0 && option_was_given(options, "--weight-decay");
+    return options->optimizer == CLNET_OPTIMIZER_ADAMW && no_decay ? CLNET_OPTIMIZER_ADAM
+                                                                   : options->optimizer;
 }
 
 clnet_train_options train_options_from(const run_options *options) {
     return (clnet_train_options){.size = sizeof(clnet_train_options),
                                  .epochs = options->epochs,
                                  .batch = options->batch,
-                                 .optimizer = options->optimizer,
+                                 .optimizer = optimizer_of(options),
+                                 .loss = options->loss,
                                  .learning_rate = options->learning_rate,
                                  .momentum = options->momentum,
                                  .scale = options->scale,
                                  .seed = options->seed,
                                  .schedule = options->schedule,
                                  .no_shuffle = options->no_shuffle,
-                                 .out = options->out};
+                                 .out = options->out,
+                                 .rate_schedule = options->rate_schedule,
+                                 .rate_decay = options->rate_decay,
+                                 .rate_period = options->rate_period,
+                                 .warmup_steps = options->warmup_steps,
+                                 .weight_decay = options->weight_decay,
+                                 .clip_norm = options->clip_norm,
+                                 .freeze_count = options->freeze_count,
+                                 .freeze = options->freeze,
+                                 .validation = options->validation,
+                                 .patience = options->patience,
+                                 .crop = options->crop,
+                                 .flip = options->flip,
+                                 .standardise = options->standardise,
+                                 .pad = options->pad,
+                                 .stream = options->stream,
+                                 .data_limit =
+                                     (int64_t)ceil(fmin(options->data_limit * 0x1p20, 0x1p62)),
+                                 .log = options->log,
+                                 .checkpoint = options->checkpoint,
+                                 .resume = options->resume,
+                                 .checkpoint_seconds = options->checkpoint_every};
 }
 
 static clnet_status train(run_state *run, history *past) {
@@ -90,6 +152,8 @@ static clnet_status train(run_state *run, history *past) {
     job.on_progress = progress_update;
     job.on_epoch = record_epoch;
     job.context = past;
+    clnet_train_summary summary = {.size = sizeof summary};
+    job.summary = &summary;
     clnet_report totals = {.size = sizeof totals};
     clnet_status status = clnet_train(run->device, run->model, run->data, &job, &totals);
     if (!has_results(status))
@@ -97,11 +161,9 @@ static clnet_status train(run_state *run, history *past) {
     if (past->out_of_memory)
         return OUT_OF_MEMORY();
     TRY(print_report(options, run->device, &totals, status == CLNET_INTERRUPTED,
-                     json_of_history(past)));
-    if (!options->json && past->count > 0)
-        print_field("epoch", "%s", summarise(&past->epochs[past->count - 1]).text);
+                     json_of_run(past, &summary)));
     if (!options->json)
-        print_field("weights", "%s", options->out ? options->out : "not saved; --out saves them");
+        print_run(options, past, &summary);
     if (options->plot)
         TRY(curve_plot_draw(past->epochs, past->count, options->plot));
     if (options->plot && !options->json)
