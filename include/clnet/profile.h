@@ -19,16 +19,18 @@ typedef enum clnet_limit {
     CLNET_LIMIT_HOST = 5,      // the device waits for the host to give it work
 } clnet_limit;
 
-// The profiled time runs from the first command of each session's first step to its last command.
-// The five parts of it do not overlap. The caller sets `size`.
+// The profiled time runs from the first command after a session is made to the last. Its five
+// parts do not overlap. The caller sets `size`.
 typedef struct clnet_profile_totals {
     size_t size;
     double seconds;
     double kernel_seconds;
     double upload_seconds;   // while no kernel ran
     double download_seconds; // likewise
-    double gap_seconds;      // idle, though the next command was already queued
-    double host_seconds;     // idle, with nothing queued
+    double gap_seconds;      // idle, while the next command was being launched
+    double host_seconds;     // idle, while the host did something else
+    double setup_seconds;    // making sessions, but for compiling; no part of `seconds`
+    int64_t setup_bytes;     // uploaded then
     int64_t uploads;
     int64_t downloads;
     int64_t bytes_to_device;
@@ -42,6 +44,7 @@ typedef struct clnet_profile_totals {
 // texts last as long as the profile.
 typedef struct clnet_profile_launch {
     size_t size;
+    int session;         // from 0, in the order that they were made
     const char *routine; // the kind of step that it is part of, as the plan names it
     int index;           // within the routine, as the plan numbers it
     const char *kind;    // "serial", "wide", "tiled product" or "CLBlast"
@@ -61,7 +64,7 @@ CLNET_API clnet_status clnet_profile_summarize(clnet_profile *profile,
                                                clnet_profile_totals *totals);
 
 // Launches are numbered from 0, in the order that they first ran.
-CLNET_API clnet_status clnet_profile_describe_launch(const clnet_profile *profile, int number,
+CLNET_API clnet_status clnet_profile_describe_launch(clnet_profile *profile, int number,
                                                      clnet_profile_launch *launch);
 
 // A table for people, which ends with the verdict. Free it with clnet_text_destroy.
@@ -69,6 +72,6 @@ CLNET_API clnet_status clnet_profile_text(clnet_profile *profile, char **text);
 
 // Writes a timeline in Chrome's trace format, which Perfetto opens. A long run keeps only its
 // first and its last commands.
-CLNET_API clnet_status clnet_profile_save_trace(const clnet_profile *profile, const char *path);
+CLNET_API clnet_status clnet_profile_save_trace(clnet_profile *profile, const char *path);
 
 #endif

@@ -6,6 +6,7 @@
 #include "io/file.h"
 #include "jobs/simulate_settings.h"
 #include "jobs/spool.h"
+#include "runtime/profile.h"
 #include "runtime/routines.h"
 #include "runtime/saving.h"
 
@@ -210,6 +211,7 @@ static clnet_status simulate(job *self, double seconds, const clnet_simulate_opt
     if (!self->device)
         return CN_FAIL(CLNET_ERROR_INPUT, "the device is NULL");
     CN_TRY(count_steps(self, seconds));
+    cn_profile_set_job(self->options.profile, CN_SIMULATING);
     if (self->options.out)
         CN_TRY(check_out(self->network, self->options.out, "the probes"));
     if (self->options.checkpoint)

@@ -67,9 +67,10 @@ clnet_status clnet_graph_plan(clnet_device *device, const clnet_graph *graph,
     return status;
 }
 
-static clnet_status create_queue(clnet_device *device, cl_command_queue *queue) {
+static clnet_status create_queue(clnet_device *device, bool timed, cl_command_queue *queue) {
     cl_int code = CL_SUCCESS;
-    *queue = clCreateCommandQueue(cn_device_context(device), cn_device_id(device), 0, &code);
+    *queue = clCreateCommandQueue(cn_device_context(device), cn_device_id(device),
+                                  timed ? CL_QUEUE_PROFILING_ENABLE : 0, &code);
     return cn_cl_check(code, "creating a command queue");
 }
 
@@ -93,6 +94,13 @@ static clnet_status compile(clnet_session *session) {
     return CLNET_OK;
 }
 
+static clnet_status start_timing(clnet_session *session, clnet_profile *profile) {
+    clnet_device_info device = {.size = sizeof device};
+    CN_TRY(clnet_device_describe(session->device, &device));
+    return cn_timing_create(profile, session->plan, device.type == CLNET_DEVICE_CPU,
+                            &session->report, &session->timing);
+}
+
 static clnet_status start(clnet_session *session, const clnet_graph *graph,
                           const clnet_session_options *given) {
     double began = cn_clock_seconds();
@@ -107,8 +115,8 @@ static clnet_status start(clnet_session *session, const clnet_graph *graph,
         return CLNET_ERROR_MEMORY;
     for (int i = 0; i < graph->routines.count; i++)
         session->progress[i].batch_steps = session->plan->routines[i].batch_steps;
-    CN_TRY(create_queue(session->device, &session->queue));
-    CN_TRY(create_queue(session->device, &session->drain_queue));
+    CN_TRY(create_queue(session->device, options.profile, &session->queue));
+    CN_TRY(create_queue(session->device, options.profile, &session->drain_queue));
 
     double planned = cn_clock_seconds();
     CN_TRY(cn_upload_model(session));
@@ -117,7 +125,7 @@ static clnet_status start(clnet_session *session, const clnet_graph *graph,
     session->report.compile_seconds = cn_clock_seconds() - began - session->report.run_seconds;
     CN_TRY(cn_session_run_routine(session, CN_SETUP_ROUTINE, 1, NULL));
     session->report.steps = 0;
-    return CLNET_OK;
+    return options.profile ? start_timing(session, options.profile) : CLNET_OK;
 }
 
 clnet_status clnet_session_create(clnet_device *device, const clnet_graph *graph,
@@ -141,6 +149,7 @@ clnet_status clnet_session_create(clnet_device *device, const clnet_graph *graph
 void clnet_session_destroy(clnet_session *session) {
     if (!session)
         return;
+    cn_timing_destroy(session->timing);
     if (session->drained)
         (void)clEnqueueUnmapMemObject(session->drain_queue, session->pinned, session->drained, 0,
                                       NULL, NULL);

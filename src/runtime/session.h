@@ -5,6 +5,7 @@
 #include "emit/emit.h"
 #include "runtime/device.h"
 #include "runtime/routines.h"
+#include "runtime/timing.h"
 
 typedef struct {
     int64_t steps;       // queued so far
@@ -18,7 +19,8 @@ struct clnet_session {
     uint64_t seed;
     cn_progress *progress; // by routine
     clnet_report report;
-    bool broken; // the device failed in a run, so its state is unknown
+    cn_timing *timing; // NULL without a profile
+    bool broken;       // the device failed in a run, so its state is unknown
 
     cl_command_queue queue;
     cl_command_queue drain_queue; // reads one ring while `queue` fills the other

@@ -1,6 +1,7 @@
 // clnet-run, the command line. It uses only the public API. See docs/command-line.md.
 #include "commands.h"
 #include "interrupt.h"
+#include "profile.h"
 #include "progress.h"
 
 #include <errno.h>
@@ -31,7 +32,11 @@ static clnet_status dispatch(run_state *run) {
         return CLNET_OK;
     }
     progress_start(options->quiet);
-    return commands[options->command](run);
+    TRY(profile_start(options));
+    clnet_status status = commands[options->command](run);
+    if (has_results(status))
+        TRY(profile_finish(options));
+    return status;
 }
 
 static clnet_status conclude(clnet_status status) {
@@ -61,6 +66,7 @@ int main(int count, char **words) {
     clnet_data_destroy(run.data);
     clnet_model_destroy(run.model);
     clnet_network_destroy(run.network);
+    profile_free();
     clnet_device_destroy(run.device);
     options_free(&options);
     return exit_status_for(status);

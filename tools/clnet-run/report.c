@@ -1,5 +1,6 @@
 #include "report.h"
 
+#include "profile.h"
 #include "progress.h"
 
 #include <inttypes.h>
@@ -99,7 +100,11 @@ clnet_status print_report(const run_options *options, const clnet_device *device
             json_decref(object);
             object = NULL;
         }
-        status = print_json(object);
+        status = profile_add_to_json(options, object);
+        if (status == CLNET_OK)
+            status = print_json(object);
+        else
+            json_decref(object);
     } else if (status == CLNET_OK) {
         print_device_field(&info);
         print_totals(totals, interrupted);

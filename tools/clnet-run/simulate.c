@@ -1,5 +1,6 @@
 #include "commands.h"
 #include "probe_plot.h"
+#include "profile.h"
 #include "progress.h"
 #include "report.h"
 
@@ -13,6 +14,7 @@ static clnet_status simulate(run_state *run, probe_plot *plot) {
                                         .on_samples = plot ? probe_plot_add : NULL,
                                         .on_progress = progress_update,
                                         .context = plot,
+                                        .profile = profile_of_run(),
                                         .checkpoint = options->checkpoint,
                                         .checkpoint_seconds = options->checkpoint_every,
                                         .resume = options->resume};
