@@ -21,9 +21,11 @@ static clnet_status send_inputs(clnet_session *session, const void *const *input
     if (plan->input_bytes == 0)
         return CLNET_OK;
     session->report.bytes_to_device += plan->input_bytes;
-    return cn_cl_check(clEnqueueWriteBuffer(session->queue, session->pools[CN_POOL_STATE], CL_FALSE,
-                                            0, (size_t)plan->input_bytes, staged, 0, NULL, NULL),
-                       "uploading the inputs");
+    return cn_cl_check(
+        clEnqueueWriteBuffer(session->queue, session->pools[CN_POOL_STATE], CL_FALSE, 0,
+                             (size_t)plan->input_bytes, staged, 0, NULL,
+                             cn_time_transfer(session->timing, CN_UPLOAD, plan->input_bytes)),
+        "uploading the inputs");
 }
 
 static int64_t sample_bytes(const cn_buffer *buffer) {
@@ -39,7 +41,8 @@ static clnet_status fetch_outputs(clnet_session *session, void *const *outputs) 
         count > 0 ? buffers[count - 1].offset + sample_bytes(&buffers[count - 1]) : CN_RING_HEADER;
     session->report.bytes_from_device += end;
     CN_TRY(cn_cl_check(clEnqueueReadBuffer(session->queue, session->rings[0], CL_TRUE, 0,
-                                           (size_t)end, session->drained, 0, NULL, NULL),
+                                           (size_t)end, session->drained, 0, NULL,
+                                           cn_time_transfer(session->timing, CN_DOWNLOAD, end)),
                        "running the kernels"));
     CN_TRY(cn_check_failure_word(session, NULL));
     for (int i = 0; i < count; i++)

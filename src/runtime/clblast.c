@@ -68,10 +68,10 @@ static clnet_status multiply(clnet_session *session, const cn_routine_plan *rout
                  "sizing a product"));
     CN_TRY(reserve_scratch(session, bytes));
     session->report.launches++;
-    return check(CLBlastSgemmWithTempBuffer(CLBlastLayoutRowMajor, a.transpose, b.transpose, m, n,
-                                            k, 1, a.pool, a.offset, a.pitch, b.pool, b.offset,
-                                            b.pitch, 0, c.pool, c.offset, c.pitch, &session->queue,
-                                            NULL, session->clblast_scratch),
+    return check(CLBlastSgemmWithTempBuffer(
+                     CLBlastLayoutRowMajor, a.transpose, b.transpose, m, n, k, 1, a.pool, a.offset,
+                     a.pitch, b.pool, b.offset, b.pitch, 0, c.pool, c.offset, c.pitch,
+                     &session->queue, cn_time_kernel(session->timing), session->clblast_scratch),
                  "multiplying matrices");
 }
 

@@ -20,6 +20,7 @@ static clnet_status enqueue(clnet_session *session, const cn_batch *batch, int i
                             int64_t first_step, int64_t steps) {
     const cn_routine_plan *routine = &session->plan->routines[batch->routine];
     const cn_launch *launch = &routine->launches.items[index];
+    cn_timing_begin_launch(session->timing, batch->routine, index, first_step, steps);
     if (launch->kind == CN_LAUNCH_CLBLAST)
         return cn_enqueue_clblast(session, routine, &routine->stages.items[launch->first_stage]);
     const cn_call *call = &session->program.calls[batch->routine][index];
@@ -33,9 +34,9 @@ static clnet_status enqueue(clnet_session *session, const cn_batch *batch, int i
     size_t group[2] = {(size_t)session->plan->target.group_size, 1};
     size_t grid[2] = {group[0] * (size_t)launch->groups, (size_t)session->plan->graph->replicas};
     session->report.launches++;
-    return cn_cl_check(
-        clEnqueueNDRangeKernel(session->queue, kernel, 2, NULL, grid, group, 0, NULL, NULL),
-        "launching a kernel");
+    return cn_cl_check(clEnqueueNDRangeKernel(session->queue, kernel, 2, NULL, grid, group, 0, NULL,
+                                              cn_time_kernel(session->timing)),
+                       "launching a kernel");
 }
 
 clnet_status cn_warm_kernels(clnet_session *session) {
@@ -72,6 +73,7 @@ clnet_status cn_enqueue_steps(clnet_session *session, const cn_batch *batch) {
 
 clnet_status cn_enqueue_batch(clnet_session *session, cn_batch *batch) {
     CN_TRY(cn_enqueue_steps(session, batch));
+    cn_timing_end_batch(session->timing);
     CN_TRY(cn_cl_check(clEnqueueMarkerWithWaitList(session->queue, 0, NULL, &batch->done),
                        "queueing a marker"));
     return cn_cl_check(clFlush(session->queue), "starting the queue");

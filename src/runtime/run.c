@@ -46,10 +46,11 @@ static clnet_status read_ring(clnet_session *session, const cn_batch *batch, int
     if (start == end)
         return CLNET_OK;
     session->report.bytes_from_device += end - start;
-    return cn_cl_check(clEnqueueReadBuffer(session->drain_queue, session->rings[batch->ring],
-                                           CL_TRUE, (size_t)start, (size_t)(end - start),
-                                           session->drained + start, 0, NULL, NULL),
-                       "downloading samples");
+    return cn_cl_check(
+        clEnqueueReadBuffer(session->drain_queue, session->rings[batch->ring], CL_TRUE,
+                            (size_t)start, (size_t)(end - start), session->drained + start, 0, NULL,
+                            cn_time_transfer(session->timing, CN_DOWNLOAD, end - start)),
+        "downloading samples");
 }
 
 clnet_status cn_check_failure_word(const clnet_session *session, const cn_batch *batch) {

@@ -23,7 +23,8 @@ static clnet_status write_now(clnet_session *session, cl_mem buffer, int64_t off
                               const void *data) {
     session->report.bytes_to_device += bytes;
     return cn_cl_check(clEnqueueWriteBuffer(session->queue, buffer, CL_TRUE, (size_t)offset,
-                                            (size_t)bytes, data, 0, NULL, NULL),
+                                            (size_t)bytes, data, 0, NULL,
+                                            cn_time_transfer(session->timing, CN_UPLOAD, bytes)),
                        "uploading an array");
 }
 
@@ -206,12 +207,13 @@ static clnet_status download_rows(clnet_session *session, const cn_buffer *buffe
     size_t origin[3] = {(size_t)(buffer->offset + replica * session->plan->state_bytes)};
     size_t region[3] = {(size_t)buffer->row * size, (size_t)buffer->rows, 1};
     session->report.bytes_from_device += host_bytes(buffer);
+    cl_event *event = cn_time_transfer(session->timing, CN_DOWNLOAD, host_bytes(buffer));
     cl_int code =
         buffer->row == buffer->pitch
             ? clEnqueueReadBuffer(session->queue, pool, CL_TRUE, origin[0], region[0] * region[1],
-                                  data, 0, NULL, NULL)
+                                  data, 0, NULL, event)
             : clEnqueueReadBufferRect(session->queue, pool, CL_TRUE, origin, (size_t[3]){0}, region,
-                                      (size_t)buffer->pitch * size, 0, 0, 0, data, 0, NULL, NULL);
+                                      (size_t)buffer->pitch * size, 0, 0, 0, data, 0, NULL, event);
     return cn_cl_check(code, "downloading an array");
 }
 

@@ -1,7 +1,9 @@
 #include "io/file.h"
 #include "support/folder.h"
 
+#include <signal.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static void assert_holds(const char *path, const char *wanted) {
@@ -61,6 +63,47 @@ static void a_full_disk_keeps_the_earlier_file(void **state) {
     }
 }
 
+static void files_of_killed_writers_do_not_pile_up(void **state) {
+    (void)state;
+    for (int i = 0; i < 3; i++) {
+        pid_t child = fork();
+        if (child == 0) {
+            cn_output output;
+            (void)cn_output_open(&output, "out");
+            (void)raise(SIGKILL);
+        }
+        assert_int_equal(waitpid(child, NULL, 0), child);
+        assert_int_equal(count_entries(".", NULL), 1);
+    }
+    assert_ok(cn_output_replace("out", "after", 5));
+    assert_holds("out", "after");
+    assert_int_equal(count_entries(".", NULL), 1);
+}
+
+static void a_living_writer_keeps_its_file(void **state) {
+    (void)state;
+    cn_output slow;
+    assert_ok(cn_output_open(&slow, "out"));
+    assert_ok(cn_output_write(&slow, "slow", 4));
+    assert_ok(cn_output_replace("out", "quick", 5));
+    assert_holds("out", "quick");
+    assert_ok(cn_output_commit(&slow));
+    assert_holds("out", "slow");
+    assert_int_equal(count_entries(".", NULL), 1);
+}
+
+static void one_file_is_known_by_any_path(void **state) {
+    (void)state;
+    put_file("real", "x", 1);
+    assert_int_equal(symlink("real", "link"), 0);
+    assert_int_equal(mkdir("folder", 0700), 0);
+    assert_true(clnet_same_file("real", "link"));
+    assert_true(clnet_same_file("new", "folder/../new"));
+    assert_false(clnet_same_file("new", "folder/new"));
+    assert_false(clnet_same_file("real", "new"));
+    assert_false(clnet_same_file(NULL, NULL));
+}
+
 static void links_and_permissions_survive(void **state) {
     (void)state;
     put_file("real", "before", 6);
@@ -103,6 +146,9 @@ int main(void) {
         test_in_folder(bad_paths_are_bad_input),
         test_in_folder(the_earlier_file_stays_until_the_commit),
         test_in_folder(a_full_disk_keeps_the_earlier_file),
+        test_in_folder(files_of_killed_writers_do_not_pile_up),
+        test_in_folder(a_living_writer_keeps_its_file),
+        test_in_folder(one_file_is_known_by_any_path),
         test_in_folder(links_and_permissions_survive),
         test_in_folder(a_scratch_file_has_no_name),
         test_in_folder(folders_are_checked_and_made),
