@@ -107,18 +107,34 @@ static clnet_value reduce_rule(clnet_graph *g, clnet_value value, clnet_value gr
     return cn_only_where(g, won, cn_divide(g, gradient, winners));
 }
 
+// Reduces the axis after `axis`, and drops it.
+static clnet_value over_choices(clnet_graph *g, clnet_reduction kind, clnet_value x, int axis) {
+    return clnet_reduce(g, kind, x, 1, (int[]){axis + 1});
+}
+
 // With no scatter node, each position of the source sums the results that chose it.
 static clnet_value gather_rule(clnet_graph *g, const cn_node *node, const cn_shape *source,
                                clnet_value gradient) {
     int axis = node->axis;
+    int64_t count = node->shape.dims[axis];
     clnet_value indices = cn_unsqueeze(g, node->inputs[1], axis);
     clnet_value chose = cn_binary(g, CN_EQUAL, indices,
                                   positions_along(g, source->dims[axis], source->rank + 1, axis));
-    clnet_value shares = cn_only_where(g, chose, cn_unsqueeze(g, gradient, axis));
-    cn_shape summed = node->shape;
-    summed.dims[axis] = source->dims[axis];
-    return sum_to(g, cn_reshape(g, cn_reduce(g, CLNET_REDUCE_SUM, shares, 2U << axis), summed),
-                  *source);
+    gradient = cn_unsqueeze(g, gradient, axis);
+    bool takes_rows = cn_shape_elements(&cn_node_at(g, node->inputs[1])->shape) <
+                      cn_shape_elements(&node->shape);
+    if (!takes_rows || 2 * count > source->dims[axis])
+        return sum_to(g, over_choices(g, CLNET_REDUCE_SUM, cn_only_where(g, chose, gradient), axis),
+                      *source);
+    // For a few rows of a long table, it is less work to sum among the results that share an index,
+    // and let each row fetch its sum from the last of them.
+    clnet_value same = cn_binary(g, CN_EQUAL, indices, cn_unsqueeze(g, node->inputs[1], axis + 1));
+    clnet_value sums = over_choices(g, CLNET_REDUCE_SUM, cn_only_where(g, same, gradient), axis);
+    clnet_value results = positions_along(g, count, source->rank + 1, axis + 1);
+    clnet_value last =
+        over_choices(g, CLNET_REDUCE_MAX, cn_select(g, chose, results, clnet_scalar(g, -1)), axis);
+    sums = cn_gather_elements(g, sums, cn_with_number(g, CN_MAX, last, 0), axis);
+    return sum_to(g, cn_except_where(g, cn_with_number(g, CN_LESS, last, 0), sums), *source);
 }
 
 // The gradient of a transposed matrix is made transposed too, so that it lies as the matrix does.

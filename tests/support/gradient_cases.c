@@ -84,6 +84,13 @@ static clnet_value gathered(clnet_graph *g, clnet_value a, clnet_value b) {
                         repeating_indices(g, 40, n), 1);
 }
 
+// From a long axis these take few, and some more than once.
+static clnet_value embedded(clnet_graph *g, clnet_value a, clnet_value b) {
+    clnet_value few = repeating_indices(g, 3, cn_min(size_of(g, b), 4));
+    return cn_multiply(g, clnet_gather(g, clnet_transpose(g, a, NULL), few, 0),
+                       clnet_transpose(g, clnet_gather(g, cn_multiply(g, a, b), few, 1), NULL));
+}
+
 static clnet_value gathered_by_row(clnet_graph *g, clnet_value a, clnet_value b) {
     clnet_value chosen =
         cn_unsqueeze(g, repeating_indices(g, GRADIENT_CASE_ROWS, size_of(g, b)), 1);
@@ -103,6 +110,7 @@ static const struct {
     {"vector product", vector_product},
     {"stacked product", stacked_product},
     {"gather", gathered},
+    {"embedding", embedded},
     {"gather by row", gathered_by_row},
 };
 
