@@ -121,8 +121,8 @@ static clnet_value gather_rule(clnet_graph *g, const cn_node *node, const cn_sha
     clnet_value chose = cn_binary(g, CN_EQUAL, indices,
                                   positions_along(g, source->dims[axis], source->rank + 1, axis));
     gradient = cn_unsqueeze(g, gradient, axis);
-    bool takes_rows = cn_shape_elements(&cn_node_at(g, node->inputs[1])->shape) <
-                      cn_shape_elements(&node->shape);
+    bool takes_rows =
+        cn_shape_elements(&cn_node_at(g, node->inputs[1])->shape) < cn_shape_elements(&node->shape);
     if (!takes_rows || 2 * count > source->dims[axis])
         return sum_to(g, over_choices(g, CLNET_REDUCE_SUM, cn_only_where(g, chose, gradient), axis),
                       *source);
