@@ -9,7 +9,8 @@
 clnet_status cn_evaluator_prepare(cn_evaluator *evaluator, clnet_graph *graph) {
     CN_TRY(clnet_graph_status(graph));
     bool *needed = CN_NEW(&graph->arena, bool, graph->nodes.count);
-    *evaluator = (cn_evaluator){graph, CN_NEW(&graph->arena, double *, graph->nodes.count), 0};
+    *evaluator =
+        (cn_evaluator){graph, .values = CN_NEW(&graph->arena, double *, graph->nodes.count)};
     if (!needed || !evaluator->values)
         return CLNET_ERROR_MEMORY;
     cn_routine_mark(graph, &graph->routines.items[CN_STEP_ROUTINE], needed);
@@ -143,7 +144,7 @@ static clnet_status run_gather(const cn_evaluator *evaluator, const cn_node *nod
 static double source_element(const cn_evaluator *evaluator, const cn_node *node, int64_t element) {
     if (node->op != CN_RANDOM)
         return node->op == CN_LITERAL ? node->literal.value : (double)element;
-    if (node->random.once)
+    if (node->random.once && !evaluator->draws_everything)
         return node->random.distribution == CLNET_UNIFORM ? 0.5 : 0;
     cn_draw_key key = {(uint64_t)evaluator->runs, (uint64_t)node->random.stream};
     return cn_draw(key, node->random.distribution, element);

@@ -9,14 +9,15 @@ typedef struct {
     const clnet_graph *graph;
     double **values; // by value id, for the inputs and whatever the probes need
     int64_t runs;
+    bool draws_everything; // even what is drawn once
 } cn_evaluator;
 
 // The graph's probes mark the values that are wanted. It holds the evaluator's memory, and must
 // gain no more nodes. Inputs start as zeros.
 clnet_status cn_evaluator_prepare(cn_evaluator *evaluator, clnet_graph *graph);
 
-// Computes the values in double precision. Draws made once take their mean, so that a population
-// stands for its typical neuron. Other draws come from one fixed seed.
+// Computes the values in double precision. Draws made once take their mean by default, so that a
+// population stands for its typical neuron. Other draws come from one fixed seed.
 clnet_status cn_evaluator_run(cn_evaluator *evaluator);
 
 #endif

@@ -7,11 +7,14 @@
 
 #define USUAL_SMOOTHING 0.02
 
+enum { STREAMS_PER_LAYER = 256 };
+
 typedef struct {
     double gain; // the current is gain * input + bias
     double bias;
-    double threshold;   // NaN unless it is needed
-    const float *table; // of a type with no formula, as cn_rate_curve_table gives it
+    double threshold;          // NaN unless it is needed
+    const float *table;        // of a type with no formula, as cn_rate_curve_table gives it
+    const float *const *drawn; // as cn_neuron has it
 } tuning;
 
 static clnet_status find_neuron(const clnet_model *model, const cn_layer *layer,
@@ -22,6 +25,10 @@ static clnet_status find_neuron(const clnet_model *model, const cn_layer *layer,
                                    .parameters = given->parameters,
                                    .initial_state = given->initial_state};
     return cn_neuron_find(model->neurons, &population, neuron);
+}
+
+static bool is_lif(const cn_neuron *neuron) {
+    return neuron->settings.built_in && cn_builtin_has_lif_rate(neuron->type);
 }
 
 // ---- Rates
@@ -60,20 +67,30 @@ static clnet_value smoothed(clnet_graph *graph, clnet_value current, double thre
                                        {"width", clnet_scalar(graph, width)}});
 }
 
-// A formula often has no finite slope on the side of its threshold that it does not use, so silent
-// neurons pass no gradient back.
-static clnet_value formula_rates(const cn_layer_use *use, const cn_neuron *neuron, cn_scope *scope,
-                                 clnet_value current) {
-    clnet_graph *g = use->graph;
+// Before the amplitude, for a type that is not LIF. Defines the type's names in the empty scope.
+static clnet_value own_rates(const cn_neuron *neuron, const tuning *tuned, cn_scope *scope,
+                             clnet_value current) {
+    clnet_graph *g = scope->graph;
+    if (!cn_graph_keep(g, cn_neuron_define_names(neuron, scope, cn_shape_of(g, current))))
+        return CLNET_NO_VALUE;
+    if (tuned->table)
+        return cn_rate_table_apply(g, tuned->table, current);
+    if (!neuron->type->rate)
+        return cn_neuron_build_output(neuron, scope, current);
     cn_scope_define(scope, "J", current, CN_READ_ONLY);
     scope->draws = CN_DRAW_NEVER;
-    clnet_value rates = cn_expression(scope, neuron->type->rate);
-    if (use->mode != CN_MODEL_TRAINING || neuron->settings.built_in || !cn_graph_ok(g))
-        return rates;
-    clnet_value silent = cn_with_number(g, CN_EQUAL, rates, 0);
-    cn_scope_find(scope, "J")->value =
-        cn_select(g, silent, cn_unary(g, CN_DETACH, current), current);
     return cn_expression(scope, neuron->type->rate);
+}
+
+// Equations often have no finite slope on the side of a threshold that they do not use, so silent
+// neurons pass no gradient back. Finding those takes the same draws as the rates themselves will.
+static clnet_value detached_if_silent(const cn_neuron *neuron, const tuning *tuned, cn_scope scope,
+                                      clnet_value current) {
+    clnet_graph *g = scope.graph;
+    int streams = g->random_streams;
+    clnet_value silent = cn_with_number(g, CN_EQUAL, own_rates(neuron, tuned, &scope, current), 0);
+    g->random_streams = streams;
+    return cn_select(g, silent, cn_unary(g, CN_DETACH, current), current);
 }
 
 static clnet_value apply_rates(const cn_layer_use *use, const cn_neuron *neuron, cn_scope *scope,
@@ -82,15 +99,15 @@ static clnet_value apply_rates(const cn_layer_use *use, const cn_neuron *neuron,
     const clnet_neuron_layer *given = use->layer->settings;
     const tuning *tuned = use->layer->derived;
     cn_shape shape = cn_shape_of(g, current);
-    if (!cn_graph_keep(g, cn_neuron_define_names(neuron, scope, shape)))
-        return CLNET_NO_VALUE;
-    if (neuron->settings.built_in && cn_builtin_has_lif_rate(neuron->type))
-        return lif_rates(use, scope, current);
+    if (is_lif(neuron))
+        return cn_graph_keep(g, cn_neuron_define_names(neuron, scope, shape))
+                   ? lif_rates(use, scope, current)
+                   : CLNET_NO_VALUE;
     if (given->smoothing > 0)
         current = smoothed(g, current, tuned->threshold, given->smoothing);
-    clnet_value rates = tuned->table         ? cn_rate_table_apply(g, tuned->table, current)
-                        : neuron->type->rate ? formula_rates(use, neuron, scope, current)
-                                             : cn_neuron_build_output(neuron, scope, current);
+    if (use->mode == CN_MODEL_TRAINING && !neuron->settings.built_in && !tuned->table)
+        current = detached_if_silent(neuron, tuned, *scope, current);
+    clnet_value rates = own_rates(neuron, tuned, scope, current);
     return cn_broadcast(g, cn_multiply(g, rates, cn_scope_value(scope, "amplitude")), shape);
 }
 
@@ -118,6 +135,7 @@ static clnet_value apply_neurons(const cn_layer_use *use, clnet_value x) {
     if (!cn_graph_keep(g, find_neuron(use->model, use->layer, &neuron)))
         return CLNET_NO_VALUE;
     neuron.in_batches = true;
+    neuron.drawn = tuned->drawn;
     if (use->mode == CN_MODEL_SPIKING)
         neuron.restart = cn_with_number(g, CN_EQUAL, use->time_step, 0);
     // A user's equations may sum over the neurons, which must not mix the examples.
@@ -174,7 +192,7 @@ static clnet_status prepare_neurons(clnet_model *model, cn_layer *layer) {
     if (given->intercept >= 1)
         return CN_FAIL(CLNET_ERROR_INPUT, "the intercept must be below 1, not %g",
                        given->intercept);
-    if (given->smoothing == 0 && neuron.settings.built_in && cn_builtin_has_lif_rate(neuron.type))
+    if (given->smoothing == 0 && is_lif(&neuron))
         given->smoothing = USUAL_SMOOTHING;
     if (given->smoothing != 0 && (given->smoothing < 1e-6 || given->smoothing > 1e6))
         return CN_FAIL(CLNET_ERROR_INPUT, "the smoothing must be from 1e-6 to 1e6, not %g",
@@ -188,6 +206,9 @@ static clnet_status prepare_neurons(clnet_model *model, cn_layer *layer) {
     clnet_status status = read_curve(model, given, &neuron, &curve, tuned);
     cn_rate_curve_close(&curve);
     CN_TRY(status);
+    CN_TRY(cn_neuron_draw_constants(&neuron, cn_shape_elements(&layer->input),
+                                    model->layers.count * STREAMS_PER_LAYER, &model->arena));
+    tuned->drawn = neuron.drawn;
     CN_TRY(try_equations(model, layer, CN_MODEL_SPIKING));
     return try_equations(model, layer, CN_MODEL_TRAINING);
 }

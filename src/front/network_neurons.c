@@ -35,8 +35,65 @@ clnet_status cn_neuron_define_names(const cn_neuron *neuron, cn_scope *scope, cn
     if (!neuron->settings.built_in)
         cn_define_network_parameters(scope, neuron->settings.network,
                                      (const char *[]){"J", "t", "output", NULL});
-    return cn_declare_constants(scope, neuron->type->constants,
-                                neuron->in_batches ? cn_one_of_batch(shape) : shape);
+    CN_TRY(cn_declare_constants(scope, neuron->type->constants,
+                                neuron->in_batches ? cn_one_of_batch(shape) : shape));
+    for (int i = 0; neuron->drawn && i < scope->variables.count; i++) {
+        if (!neuron->drawn[i])
+            continue;
+        clnet_value *value = &scope->variables.items[i].value;
+        const cn_node *node = cn_node_at(scope->graph, *value);
+        *value = clnet_cast(scope->graph,
+                            clnet_constant(scope->graph, CLNET_F32, node->shape.rank,
+                                           node->shape.dims, neuron->drawn[i]),
+                            node->type);
+    }
+    return clnet_graph_status(scope->graph);
+}
+
+// An evaluator computes what is probed.
+static clnet_value want(clnet_graph *graph, clnet_value value) {
+    int wanted = graph->routines.items[CN_STEP_ROUTINE].probes.count;
+    clnet_probe(graph, cn_phrase_of("%d", wanted).text, value);
+    return value;
+}
+
+static clnet_status evaluate_constants(cn_neuron *neuron, const cn_scope *scope, cn_arena *arena) {
+    clnet_graph *graph = scope->graph;
+    CN_EACH (variable, scope->variables)
+        if (variable->value && !cn_literal_value(graph, variable->value, &(double){0}))
+            want(graph, variable->value);
+    cn_evaluator evaluator;
+    CN_TRY(cn_evaluator_prepare(&evaluator, graph));
+    evaluator.draws_everything = true;
+    CN_TRY(cn_evaluator_run(&evaluator));
+    const float **drawn = CN_NEW(arena, const float *, scope->variables.count);
+    for (int i = 0; drawn && i < scope->variables.count; i++) {
+        clnet_value value = scope->variables.items[i].value;
+        if (!value || cn_literal_value(graph, value, &(double){0}))
+            continue;
+        int64_t count = cn_shape_elements(&cn_node_at(graph, value)->shape);
+        float *values = CN_NEW(arena, float, count);
+        if (!values)
+            return CLNET_ERROR_MEMORY;
+        for (int64_t k = 0; k < count; k++)
+            values[k] = (float)evaluator.values[value][k];
+        drawn[i] = values;
+    }
+    neuron->drawn = drawn;
+    return drawn ? CLNET_OK : CLNET_ERROR_MEMORY;
+}
+
+clnet_status cn_neuron_draw_constants(cn_neuron *neuron, int64_t count, int stream,
+                                      cn_arena *arena) {
+    cn_scope scope = {.graph = clnet_graph_create(), .stacked = true};
+    if (!scope.graph)
+        return CLNET_ERROR_MEMORY;
+    scope.graph->random_streams = stream;
+    clnet_status status = cn_neuron_define_names(neuron, &scope, CN_SHAPE(1, count));
+    if (status == CLNET_OK && scope.graph->random_streams > stream)
+        status = evaluate_constants(neuron, &scope, arena);
+    clnet_graph_destroy(scope.graph);
+    return cn_error_at(status, "neuron type \"%s\"", neuron->type->name);
 }
 
 // Leaves the output, before the amplitude, in the scope.
@@ -125,13 +182,6 @@ static clnet_status measure(cn_rate_curve *curve, const cn_scope *scope,
             memcpy(values[states->items[k].before], after + k * GRID, GRID * sizeof *after);
     }
     return CLNET_OK;
-}
-
-// An evaluator computes what is probed.
-static clnet_value want(clnet_graph *graph, clnet_value value) {
-    int wanted = graph->routines.items[CN_STEP_ROUTINE].probes.count;
-    clnet_probe(graph, cn_phrase_of("%d", wanted).text, value);
-    return value;
 }
 
 static clnet_status open_by_measuring(cn_rate_curve *curve, const cn_neuron *neuron,

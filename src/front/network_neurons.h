@@ -11,6 +11,7 @@ typedef struct {
     const char *initial_state;
     bool in_batches;     // the first axis of its current counts examples, which share its constants
     clnet_value restart; // with those, as cn_state_text has it
+    const float *const *drawn; // or NULL; values for its constants, from cn_neuron_draw_constants
 } cn_neuron;
 
 clnet_status cn_neuron_find(const clnet_network *network, const clnet_population *population,
@@ -24,7 +25,12 @@ clnet_status cn_neuron_build_step(const cn_neuron *neuron, cn_scope *scope, cons
 // Defines the type's parameters and constants in an empty scope, for currents of that shape.
 clnet_status cn_neuron_define_names(const cn_neuron *neuron, cn_scope *scope, cn_shape shape);
 
-// After that, the output of a type that has no state, at the time 0 and before the amplitude.
+// Draws the constants of `count` neurons in batches, from the streams that start at `stream` and
+// from no seed. Weights are trained for those very neurons, so every later run must get them too.
+clnet_status cn_neuron_draw_constants(cn_neuron *neuron, int64_t count, int stream,
+                                      cn_arena *arena);
+
+// In such a scope, the output of a type that has no state, at the time 0 and before the amplitude.
 clnet_value cn_neuron_build_output(const cn_neuron *neuron, cn_scope *scope, clnet_value current);
 
 // The steady firing rate as a function of the current. Starts as {0}.

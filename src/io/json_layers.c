@@ -2,7 +2,7 @@
 #include "io/json_model.h"
 
 #include "front/layer.h"
-#include "front/network_equations.h"
+#include "front/network_neurons.h"
 #include "io/json_network.h"
 
 #include <string.h>
@@ -83,18 +83,28 @@ static clnet_status read_activation(cn_document *document, json_t *json, void *p
     return clnet_activation_from_name(name, place);
 }
 
-static clnet_status read_kind(json_t *json, const cn_layer_kind **kind) {
+static clnet_status read_kind(const clnet_model *model, json_t *json, const cn_layer_kind **kind) {
     json_t *type = json_object_get(json, "type");
     // Without a type, a dense layer's keys give the best suggestions.
     *kind = &cn_dense_kind;
     if (type && !json_is_string(type))
         return cn_error_at(cn_json_unexpected(type, "text"), "type");
-    return type ? cn_layer_kind_find(json_string_value(type), kind) : CLNET_OK;
+    const char *name = json_string_value(type);
+    if (!name || cn_layer_kind_find(name, kind) == CLNET_OK)
+        return CLNET_OK;
+    if (cn_neuron_find(model->neurons, &(clnet_population){.neuron = name}, &(cn_neuron){0}) ==
+        CLNET_OK)
+        return CN_FAIL(
+            CLNET_ERROR_INPUT,
+            "\"%s\" is a type of neuron; write \"type\": \"neurons\", \"neuron\": \"%s\"", name,
+            name);
+    // Asking again brings back the message.
+    return cn_layer_kind_find(name, kind);
 }
 
 clnet_status cn_json_layer(cn_document *document, json_t *json) {
     const cn_layer_kind *kind = NULL;
-    CN_TRY(read_kind(json, &kind));
+    CN_TRY(read_kind(document->product, json, &kind));
     cn_layer_head *head = cn_arena_allocate(&document->arena, 1, kind->size);
     if (!head)
         return CLNET_ERROR_MEMORY;

@@ -11,6 +11,7 @@ static const char *const bad_layers[][2] = {
     {"'conv'", "layers[0]: expected an object"},
     {"{'type': 3}", "layers[0]: type: expected text"},
     {"{'type': 'conv2d'}", "no layer type \"conv2d\" (did you mean \"conv\"?)"},
+    {"{'type': 'lif'}", "is a type of neuron; write"},
     {"{'type': 'attention'}", "the types are dense, conv, max_pool"},
     {"{'type': 'conv', 'outputs': 2}", "layers[0]: it needs \"kernel\""},
     {"{'type': 'conv', 'outputs': 2, 'kernel': 3, 'strides': 2}", "(did you mean \"stride\"?)"},
@@ -263,6 +264,32 @@ static void builders_refuse_what_no_file_could_say(void **state) {
     }
 }
 
+static clnet_status save_mock(const void *source, const clnet_model *model, const char *path) {
+    (void)source;
+    (void)model;
+    put_file(path, "mock", 4);
+    return CLNET_OK;
+}
+
+static void count_destruction(void *source) {
+    ++*(int *)source;
+}
+
+static void an_imported_model_keeps_its_form(void **state) {
+    (void)state;
+    int destroyed = 0;
+    char saved[8];
+    clnet_model *model = image_model();
+    model->imported = (cn_imported){&destroyed, NULL, save_mock, count_destruction};
+    assert_ok(clnet_model_save(model, "m.onnx"));
+    assert_int_equal(get_file("m.onnx", saved, sizeof saved), 4);
+    assert_fails(clnet_model_check_save(model, "m.json"), CLNET_ERROR_INPUT, "ends in .onnx");
+    clnet_model_add_flatten(model);
+    assert_fails(clnet_model_status(model), CLNET_ERROR_INPUT, "an imported model");
+    clnet_model_destroy(model);
+    assert_int_equal(destroyed, 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(bad_files_give_the_place_and_the_cause),
@@ -270,6 +297,7 @@ int main(void) {
         test_in_folder(saved_models_compute_the_same),
         test_in_folder(what_training_chose_is_saved),
         test_in_folder(a_failed_save_leaves_the_earlier_files),
+        test_in_folder(an_imported_model_keeps_its_form),
         cmocka_unit_test(builders_make_what_files_do),
         cmocka_unit_test(builders_refuse_what_no_file_could_say),
     };

@@ -4,6 +4,7 @@
 #include "transform/arithmetic.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { NEURONS = 4 };
 
@@ -120,6 +121,43 @@ static void an_example_depends_on_no_other(void **state) {
     }
 }
 
+static void drawn_constants_are_the_same_in_every_run(void **state) {
+    (void)state;
+    double first[NEURONS];
+    for (cn_model_mode mode = CN_MODEL_TRAINING; mode <= CN_MODEL_SPIKING; mode++) {
+        clnet_model *model = model_from(
+            "'input': 1, 'neuron_types': [{'name': 'own', 'constants': 'c = uniform(1, 2)', "
+            "'step': "
+            "'output = c'}], 'layers': [{'type': 'dropout'}, {'type': 'dense', 'outputs': 4}, "
+            "{'type': 'neurons', 'neuron': 'own'}]");
+        applied_model applied = apply_model(model, mode, 2, NULL);
+        interpreter *oracle = interpreter_create(applied.graph, mode);
+        const double *y = interpreter_value(oracle, applied.y);
+        if (mode == CN_MODEL_TRAINING)
+            memcpy(first, y, sizeof first);
+        assert_memory_equal(y + NEURONS, first, sizeof first);
+        assert_true(y[0] >= 1 && y[0] < 2 && y[0] != y[1]);
+        interpreter_destroy(oracle);
+        applied_model_destroy(&applied);
+    }
+}
+
+static void silent_neurons_pass_no_gradient(void **state) {
+    (void)state;
+    applied_model applied = apply_model(
+        model_from("'input': 1, 'neuron_types': [{'name': 'own', 'step': 'if J > 0 { output = "
+                   "sqrt(J) }'}], 'layers': [{'type': 'neurons', 'neuron': 'own'}, {'type': "
+                   "'batch_norm', 'epsilon': 3}]"),
+        CN_MODEL_TRAINING, 3, (float[]){-1, 0, 4});
+    clnet_value slopes = CLNET_NO_VALUE;
+    clnet_gradients(applied.graph, weighted_sum(&applied), 1, &applied.x, &slopes);
+    interpreter *oracle = interpreter_create(applied.graph, 0);
+    const double *got = interpreter_value(oracle, slopes);
+    assert_true(got[0] == 0 && got[1] == 0 && isnormal(got[2]));
+    interpreter_destroy(oracle);
+    applied_model_destroy(&applied);
+}
+
 static void only_neurons_spike(void **state) {
     (void)state;
     applied_model applied =
@@ -135,6 +173,8 @@ int main(void) {
         cmocka_unit_test(every_type_is_tuned_and_spikes_at_its_rate),
         cmocka_unit_test(synapses_are_lowpasses),
         cmocka_unit_test(an_example_depends_on_no_other),
+        cmocka_unit_test(drawn_constants_are_the_same_in_every_run),
+        cmocka_unit_test(silent_neurons_pass_no_gradient),
         cmocka_unit_test(only_neurons_spike),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
