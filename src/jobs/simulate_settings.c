@@ -123,10 +123,13 @@ static void add_wiring(const clnet_network *network, cn_settings *settings) {
         cn_settings_add_digest(settings, cn_phrase_of("learning rule number %d", i + 1).text,
                                with_parameters(digest, rule->parameter_count, rule->parameters));
     }
-    CN_EACH (probe, network->probes)
+    // Its place counts, since that names the state of its synapse.
+    for (int i = 0; i < network->probes.count; i++) {
+        const clnet_network_probe *probe = &network->probes.items[i];
         add_named(settings, "probe", probe->name,
                   digest_of(TEXTS(probe->target, probe->function),
-                            VALUES(probe->synapse.type, probe->synapse.tau, probe->period)));
+                            VALUES(probe->synapse.type, probe->synapse.tau, probe->period, i)));
+    }
 }
 
 void cn_simulation_settings(const clnet_network *network, const clnet_simulate_options *options,

@@ -64,7 +64,7 @@ static cn_phrase advice_for(const clnet_profile *profile, clnet_limit limit) {
     static const char *const to_wait_less[] = {
         [CN_ANY_JOB] = "run more steps in each call, and keep callbacks short",
         [CN_SIMULATING] = "probe fewer values, or save them to a faster disk",
-        [CN_TRAINING] = "use longer epochs or a faster disk, or save checkpoints less often",
+        [CN_TRAINING] = "use longer epochs and data that fits the device, or save less often",
         [CN_INFERRING] = "put a larger batch in each call"};
     if (limit == CLNET_LIMIT_TRANSFERS || limit == CLNET_LIMIT_HOST)
         return cn_phrase_of(
