@@ -5,6 +5,7 @@
 #include "base/sized.h"
 #include "front/losses.h"
 #include "jobs/train_examples.h"
+#include "runtime/profile.h"
 #include "transform/arithmetic.h"
 
 #include <inttypes.h>
@@ -139,6 +140,7 @@ static clnet_status start(scoring *self, clnet_device *device) {
                                            .seed = self->options.seed,
                                            .schedule = self->options.schedule,
                                            .profile = self->options.profile};
+    cn_profile_set_job(options.profile, CN_INFERRING);
     clnet_graph *graph = clnet_graph_create();
     clnet_status status = describe(self, graph);
     if (status == CLNET_OK)

@@ -2,6 +2,7 @@
 #include "jobs/inference.h"
 
 #include "base/sized.h"
+#include "runtime/profile.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -65,6 +66,7 @@ static clnet_status start(clnet_inference *self, const char *path, const clnet_m
                                             .seed = options.seed,
                                             .schedule = options.schedule,
                                             .profile = options.profile};
+    cn_profile_set_job(options.profile, CN_INFERRING);
     CN_TRY(path ? read_file(self, path) : adopt_model(self, model));
     for (int i = 0; i < self->ports.input_count; i++) {
         const char *name = self->ports.inputs[i].name;

@@ -2,6 +2,7 @@
 #include "base/sized.h"
 #include "io/file.h"
 #include "jobs/train_run.h"
+#include "runtime/profile.h"
 #include "runtime/routines.h"
 
 #include <clnet/utility.h>
@@ -143,6 +144,7 @@ static clnet_status check_outputs(const cn_training *training) {
 
 static clnet_status start(cn_train_run *run, clnet_device *device) {
     cn_training *training = &run->training;
+    cn_profile_set_job(training->options.profile, CN_TRAINING);
     CN_TRY(check_outputs(training));
     CN_TRY(build_for(device, training));
     run->summary.streamed = training->window_bytes > 0;

@@ -126,8 +126,9 @@ clnet_status cn_stream_create(clnet_session *session, const cn_stream_source *so
             input->rows * input->row * cn_type_size(input->type), ARRAY_ALIGNMENT);
     }
     cl_int code = CL_SUCCESS;
-    made->queue = clCreateCommandQueue(cn_device_context(session->device),
-                                       cn_device_id(session->device), 0, &code);
+    made->queue =
+        clCreateCommandQueue(cn_device_context(session->device), cn_device_id(session->device),
+                             session->timing ? CL_QUEUE_PROFILING_ENABLE : 0, &code);
     CN_TRY(cn_cl_check(code, "creating a command queue"));
     for (int i = 0; i < SLOTS; i++)
         CN_TRY(create_slot(made, &made->slots[i]));
@@ -176,7 +177,12 @@ static clnet_status wait_for_upload(cn_stream *stream, slot *next) {
     CN_TRY(cn_cl_check(code, "uploading streamed data"));
     CN_TRY(cn_cl_check(clWaitForEvents(1, &next->uploaded), "uploading streamed data"));
     stream->session->report.bytes_to_device += (int64_t)stream->slot_bytes;
-    code = clReleaseEvent(next->uploaded);
+    cl_event *timed =
+        cn_time_transfer(stream->session->timing, CN_UPLOAD, (int64_t)stream->slot_bytes);
+    if (timed) // the profile releases it
+        *timed = next->uploaded;
+    else
+        code = clReleaseEvent(next->uploaded);
     next->uploaded = NULL;
     return cn_cl_check(code, "releasing an event");
 }

@@ -1,4 +1,5 @@
 #include "commands.h"
+#include "profile.h"
 #include "progress.h"
 #include "report.h"
 
@@ -9,8 +10,10 @@ enum { OUTPUTS_SHOWN = 8, VALUES_SHOWN = 6 };
 
 clnet_status open_inference(run_state *run) {
     const run_options *options = run->options;
-    const clnet_inference_options job = {
-        .size = sizeof job, .seed = options->seed, .schedule = options->schedule};
+    const clnet_inference_options job = {.size = sizeof job,
+                                         .seed = options->seed,
+                                         .schedule = options->schedule,
+                                         .profile = profile_of_run()};
     if (is_pipe(options->file) || !clnet_file_is_onnx(options->file)) {
         TRY(prepare_file(run, CLNET_FILE_MODEL));
         TRY(open_device(run));
@@ -105,7 +108,8 @@ static clnet_status score_model(run_state *run) {
                                         .seed = options->seed,
                                         .schedule = options->schedule,
                                         .out = options->out,
-                                        .on_progress = progress_update};
+                                        .on_progress = progress_update,
+                                        .profile = profile_of_run()};
     clnet_score score = {.size = sizeof score};
     clnet_report totals = {.size = sizeof totals};
     clnet_status status = clnet_evaluate(run->device, run->model, run->data, &job, &score, &totals);

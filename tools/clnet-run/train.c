@@ -1,6 +1,7 @@
 #include "commands.h"
 #include "curve_plot.h"
 #include "interrupt.h"
+#include "profile.h"
 #include "progress.h"
 #include "report.h"
 
@@ -152,6 +153,7 @@ static clnet_status train(run_state *run, history *past) {
     job.on_progress = progress_update;
     job.on_epoch = record_epoch;
     job.context = past;
+    job.profile = profile_of_run();
     clnet_train_summary summary = {.size = sizeof summary};
     job.summary = &summary;
     clnet_report totals = {.size = sizeof totals};
