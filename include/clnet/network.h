@@ -33,7 +33,7 @@ CLNET_API clnet_status clnet_network_parse(const char *json, int override_count,
 
 typedef enum clnet_file_kind {
     CLNET_FILE_NETWORK = 0, // for clnet_network_load
-    CLNET_FILE_MODEL = 1,   // layers, for clnet_model_load
+    CLNET_FILE_MODEL = 1,   // layers or ONNX, for clnet_model_load
 } clnet_file_kind;
 
 CLNET_API clnet_status clnet_file_identify(const char *path, clnet_file_kind *kind);

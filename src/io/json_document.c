@@ -2,6 +2,7 @@
 
 #include "io/file.h"
 #include "io/npz.h"
+#include "io/onnx.h"
 
 #include <clnet/network.h>
 #include <errno.h>
@@ -156,6 +157,10 @@ bool cn_document_has_layers(const cn_document *document) {
 clnet_status clnet_file_identify(const char *path, clnet_file_kind *kind) {
     if (!kind)
         return CN_FAIL(CLNET_ERROR_INPUT, "clnet_file_identify needs a place for the kind");
+    if (cn_onnx_recognise(path)) {
+        *kind = CLNET_FILE_MODEL;
+        return CLNET_OK;
+    }
     cn_document document = {.path = path};
     clnet_status status = cn_document_parse(&document);
     if (status == CLNET_OK)

@@ -2,6 +2,7 @@
 #include "io/json_model.h"
 
 #include "io/json_network.h"
+#include "io/onnx.h"
 
 static clnet_status read_input(cn_document *document, json_t *json, void *model) {
     int64_t shape[CLNET_MAX_RANK] = {0};
@@ -129,6 +130,8 @@ static clnet_status load(cn_document document, int override_count, const char *c
 
 clnet_status clnet_model_load(const char *path, int override_count, const char *const *overrides,
                               clnet_model **model) {
+    if (model && cn_onnx_recognise(path))
+        return cn_onnx_import(path, override_count, model);
     return load((cn_document){.path = path}, override_count, overrides, model);
 }
 

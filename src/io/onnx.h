@@ -54,7 +54,7 @@ cn_phrase cn_onnx_port_phrase(const cn_onnx_port *port);
 clnet_status cn_onnx_build(const cn_onnx *model, clnet_graph *graph, cn_onnx_mode mode,
                            const clnet_value *inputs, clnet_value *outputs);
 
-// Fills a new, empty model from the file, to be trained or scored. It has one input and one output.
-clnet_status cn_onnx_import(const char *path, clnet_model *model);
+// As clnet_model_load. The file must have one input, whose first axis is free.
+clnet_status cn_onnx_import(const char *path, int override_count, clnet_model **model);
 
 #endif

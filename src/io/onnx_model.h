@@ -43,6 +43,7 @@ typedef struct {
     int *outputs;
     cn_onnx_array value; // the tensor among its attributes
     bool is_used;
+    bool keeps_statistics; // a batch norm whose statistics are a model's parameters
 } cn_onnx_node;
 
 struct cn_onnx {

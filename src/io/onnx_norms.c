@@ -75,7 +75,8 @@ clnet_value cn_onnx_batch_norm(cn_onnx_lowering *self) {
                                                  : cn_onnx_wants(self, 1);
     bool is_learning = self->mode == CN_ONNX_TRAINING;
     // One value has no spread, and a last batch of one example should not end a run.
-    if (is_training(self, file_says_so) && !(is_learning && terms == 1)) {
+    bool cannot_learn = is_learning && (terms == 1 || !self->node->keeps_statistics);
+    if (is_training(self, file_says_so) && !cannot_learn) {
         mean = cn_onnx_mean(g, x, axes);
         variance = variance_of(g, x, axes);
         // PyTorch keeps the unbiased variance, and ONNX the biased one.
