@@ -56,8 +56,10 @@ static void copy_moved_states(clnet_graph *graph) {
     CN_EACH (routine, graph->routines)
         CN_EACH (update, routine->updates)
             if (cn_graph_ok(graph) &&
-                cn_node_at(graph, cn_base_of(graph, update->next))->op == CN_STATE)
+                cn_node_at(graph, cn_base_of(graph, update->next))->op == CN_STATE) {
+                clnet_label(graph, cn_node_at(graph, update->state)->name);
                 update->next = cn_copy(graph, update->next);
+            }
 }
 
 static clnet_status lower(cn_rewrite *rewrite, const cn_product_rules *rules) {

@@ -109,7 +109,8 @@ static clnet_value remake(splitter *s, clnet_value value) {
     const cn_node *node = cn_node_at(s->from, value);
     if (cn_op_is_stored(node->op))
         return s->rewrite->values[value];
-    clnet_label(s->to, node->name);
+    // Bodies of one length share their count of turns, so it takes the name of none.
+    clnet_label(s->to, node->op == CN_TURN ? "turn" : node->name);
     if (node->op == CN_TURN)
         return cn_binary(s->to, CN_MOD, clnet_step(s->to),
                          cn_literal(s->to, CLNET_I64, (double)node->turns));
