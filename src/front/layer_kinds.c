@@ -28,7 +28,8 @@ const char *const cn_initializer_names[] = {
     [CLNET_INIT_PYTORCH] = "pytorch", [CLNET_INIT_GLOROT] = "glorot", [CLNET_INIT_HE] = "he"};
 
 static const cn_layer_kind *kind_at(int index) {
-    return index < CN_COUNT(kinds) ? kinds[index] : cn_activation_kind(index - CN_COUNT(kinds));
+    const int count = sizeof kinds / sizeof(const cn_layer_kind *);
+    return index < count ? kinds[index] : cn_activation_kind(index - count);
 }
 
 clnet_status cn_layer_kind_find(const char *type, const cn_layer_kind **kind) {

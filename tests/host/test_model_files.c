@@ -94,7 +94,7 @@ static void the_examples_have_the_shapes_of_their_workloads(void **state) {
 
 // Takes over the model.
 static double fingerprint(clnet_model *model) {
-    double sum = model->scale + model->loss;
+    double sum = model->scale + (int)model->loss;
     cn_model_mode last = cn_model_has_neurons(model) ? CN_MODEL_SPIKING : CN_MODEL_EVALUATING;
     for (cn_model_mode mode = CN_MODEL_TRAINING; mode <= last; mode++) {
         applied_model applied = apply_model(model, mode, 2, NULL);
