@@ -24,6 +24,7 @@ typedef struct {
     int from;
     int to;
     double bytes;
+    double most_bytes; // of one named array, whose name comes first
     cn_names names;
 } arrow;
 
@@ -73,7 +74,8 @@ static clnet_status add_flow(drawing *d, int from, int to, int buffer) {
     CN_TRY(cn_index_add(&d->carried, &d->arena, pair, sizeof pair, 0));
     arrow *flow = &d->arrows.items[number];
     const cn_buffer *array = &d->plan->buffers.items[buffer];
-    flow->bytes += (double)(array->rows * array->row * cn_type_size(array->type));
+    double bytes = (double)(array->rows * array->row * cn_type_size(array->type));
+    flow->bytes += bytes;
     const char *name = name_of(d, buffer);
     const char *key =
         cn_arena_format(&d->arena, "arrow %d: %s", number, name); // longer than a pair
@@ -82,7 +84,13 @@ static clnet_status add_flow(drawing *d, int from, int to, int buffer) {
     if (!*name || cn_index_find(&d->carried, key, strlen(key)) >= 0)
         return CLNET_OK;
     CN_TRY(cn_index_add(&d->carried, &d->arena, key, strlen(key), 0));
-    return CN_PUSH(&d->arena, flow->names, name);
+    CN_TRY(CN_PUSH(&d->arena, flow->names, name));
+    if (bytes > flow->most_bytes) {
+        flow->most_bytes = bytes;
+        flow->names.items[flow->names.count - 1] = flow->names.items[0];
+        flow->names.items[0] = name;
+    }
+    return CLNET_OK;
 }
 
 static clnet_status follow_store(drawing *d, int launch, int buffer, cn_reach reach) {

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_ROWS = 100, NAMES_BYTES = 64, LEAST_WIDTH = 21 };
+enum { MOST_ROWS = 100, NAMES_BYTES = 56, LEAST_WIDTH = 21 };
 
 typedef struct {
     cn_text text;
@@ -30,8 +30,15 @@ static void add_time(table *out, const char *what, const char *calls, double sec
 static void add_line(table *out, const char *what, const clnet_profile_launch *sums,
                      const char *note) {
     add_time(out, what, cn_phrase_of("%" PRId64, sums->calls).text, sums->seconds);
-    cn_text_add(&out->text, " %8s %7s%s%s\n", rate_phrase(sums->flops, sums->seconds).text,
-                rate_phrase(sums->bytes, sums->seconds).text, *note ? "  " : "", note);
+    cn_text_add(&out->text, " %8s %7s%s\n", rate_phrase(sums->flops, sums->seconds).text,
+                rate_phrase(sums->bytes, sums->seconds).text, note);
+}
+
+static cn_phrase note_on(const clnet_profile_launch *launch) {
+    return cn_phrase_of(" %6s%s%s",
+                        launch->groups ? cn_phrase_of("%" PRId64, launch->groups).text : "-",
+                        launch->name_count ? "  " : "",
+                        cn_names_phrase(launch->name_count, launch->names, NAMES_BYTES).text);
 }
 
 static void add_to(clnet_profile_launch *sums, const clnet_profile_launch *launch) {
@@ -59,7 +66,7 @@ static void add_launches(table *out, const clnet_profile *profile, const cn_prof
             add_to(&rest, launch);
         else
             add_line(out, cn_profile_row_phrase(profile, rows[i]).text, launch,
-                     cn_names_phrase(launch->name_count, launch->names, NAMES_BYTES).text);
+                     note_on(launch).text);
     }
     if (profile->rows.count > MOST_ROWS)
         add_line(out, cn_phrase_of("%d others", profile->rows.count - MOST_ROWS).text, &rest, "");
@@ -70,7 +77,7 @@ static void add_launches(table *out, const clnet_profile *profile, const cn_prof
 static void add_transfers(table *out, const char *what, int64_t count, int64_t bytes,
                           double seconds) {
     add_time(out, what, cn_phrase_of("%" PRId64, count).text, seconds);
-    cn_text_add(&out->text, "%19s%s\n", "", cn_bytes_phrase((double)bytes).text);
+    cn_text_add(&out->text, "%26s%s\n", "", cn_bytes_phrase((double)bytes).text);
 }
 
 static void add_rest(table *out, const clnet_profile_totals *totals) {
@@ -80,7 +87,7 @@ static void add_rest(table *out, const clnet_profile_totals *totals) {
     add_time(out, "between commands", "", totals->gap_seconds);
     cn_text_add(&out->text, "\n");
     add_time(out, "waiting on the host", "", totals->host_seconds);
-    cn_text_add(&out->text, "\n%-*s %9s %11.3f%26s%s uploaded\n\n%s\n", out->width,
+    cn_text_add(&out->text, "\n%-*s %9s %11.3f%33s%s uploaded\n\n%s\n", out->width,
                 "before the first step", "", 1e3 * totals->setup_seconds, "",
                 cn_bytes_phrase((double)totals->setup_bytes).text, totals->verdict);
 }
@@ -102,8 +109,8 @@ clnet_status clnet_profile_text(clnet_profile *profile, char **text) {
             (int)cn_max(out.width, (int64_t)strlen(cn_profile_row_phrase(profile, rows[i]).text));
     }
     qsort((void *)rows, count, sizeof(void *), longest_first);
-    cn_text_add(&out.text, "%-*s %9s %11s %6s %8s %7s  %s\n", out.width, "launch", "calls", "ms",
-                "share", "GFLOP/s", "GB/s", "nodes");
+    cn_text_add(&out.text, "%-*s %9s %11s %6s %8s %7s %6s  %s\n", out.width, "launch", "calls",
+                "ms", "share", "GFLOP/s", "GB/s", "groups", "nodes");
     add_launches(&out, profile, rows);
     add_rest(&out, &totals);
     free((void *)rows);

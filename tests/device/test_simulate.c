@@ -89,6 +89,44 @@ static void an_interrupt_leaves_a_file_of_the_steps_so_far(void **state) {
     clnet_network_destroy(network);
 }
 
+static clnet_status decline(void *context, const clnet_samples *samples) {
+    (void)samples;
+    ++*(int *)context;
+    return CLNET_INTERRUPTED;
+}
+
+static clnet_status count_in_order(void *context, const clnet_samples *samples) {
+    assert_int_equal(samples->first, *(int64_t *)context);
+    *(int64_t *)context += samples->count;
+    return CLNET_OK;
+}
+
+static void a_stop_from_the_samples_callback_can_be_resumed(void **state) {
+    (void)state;
+    clnet_network *network = network_from(lif_ramp);
+    assert_ok(simulate(network, 20, (clnet_simulate_options){0}, NULL));
+    const double *whole = result("a.neurons", CN_SHAPE(20000, 33));
+    int calls = 0;
+    clnet_simulate_options options = {
+        .checkpoint = "saved", .resume = true, .on_samples = decline, .context = &calls};
+    assert_fails(simulate(network, 20, options, NULL), CLNET_INTERRUPTED, "of 20000 steps");
+    assert_int_equal(calls, 1);
+
+    int64_t delivered = 0;
+    clnet_report report = {.size = sizeof report};
+    options.on_samples = count_in_order;
+    options.context = &delivered;
+    assert_ok(simulate(network, 20, options, &report));
+    assert_in_range(report.restored_steps, 1, 19999);
+    assert_int_equal(report.restored_steps + report.steps, 20000);
+    assert_int_equal(delivered, 20000);
+    assert_memory_equal(result("a.neurons", CN_SHAPE(20000, 33)), whole,
+                        sizeof *whole * 20000 * 33);
+    options.out = "saved";
+    assert_fails(simulate(network, 20, options, NULL), CLNET_ERROR_INPUT, "need a file each");
+    clnet_network_destroy(network);
+}
+
 // Rate neurons, so that no rounding moves a spike. It has each kind of input, synapse and weight.
 static const char *const mixture =
     "'inputs': [{'name': 'u', 'noise': 'band_limited', 'cutoff': 20, 'dimensions': 2, 'period': 1,"
@@ -202,6 +240,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         test_in_folder(lif_rates_match_the_closed_form),
         test_in_folder(an_interrupt_leaves_a_file_of_the_steps_so_far),
+        test_in_folder(a_stop_from_the_samples_callback_can_be_resumed),
         test_in_folder(each_replica_matches_a_single_run_and_the_interpreter),
         test_in_folder(memristors_keep_their_accuracy_in_single_precision),
         test_in_folder(pes_learns),

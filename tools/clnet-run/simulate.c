@@ -30,6 +30,8 @@ static clnet_status simulate(run_state *run, probe_plot *plot) {
     if (!options->json) {
         print_field("simulated", "%.10g s", seconds);
         print_field("probes", "%s", options->out ? options->out : "not saved; --out saves them");
+        if (options->checkpoint)
+            print_field("state", "%s; --resume goes on from it", options->checkpoint);
     }
     if (plot)
         TRY(probe_plot_draw(plot, options->plot));
