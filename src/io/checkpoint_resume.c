@@ -53,9 +53,13 @@ void cn_settings_free(cn_settings *settings) {
     *settings = (cn_settings){0};
 }
 
+static bool is_digest(const char *value) {
+    return value && strncmp(value, DIGEST, strlen(DIGEST)) == 0;
+}
+
 // Either value may be NULL, for a setting that one side lacks.
 static clnet_status refuse(const char *name, const char *saved, const char *now) {
-    if (strncmp(saved ? saved : now, DIGEST, strlen(DIGEST)) == 0)
+    if (is_digest(saved) || is_digest(now))
         cn_error_set("%s %s", name,
                      !saved ? "has been added"
                      : now  ? "has changed"

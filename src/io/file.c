@@ -157,18 +157,19 @@ static clnet_status open_temporary(cn_output *output, const char *path) {
     if (!folder)
         return CN_OUT_OF_MEMORY();
     int descriptor = -1;
-    clnet_status status =
-        create_in(folder, name_of(output->path), 0666, &output->temporary, &descriptor);
+    char *temporary = NULL;
+    clnet_status status = create_in(folder, name_of(output->path), 0666, &temporary, &descriptor);
     free(folder);
     CN_TRY(status);
     if (exists) // some file systems have no permissions, so this may fail
         (void)fchmod(descriptor, earlier.st_mode & 0777);
     output->stream = fdopen(descriptor, "wb");
-    if (output->stream)
+    if (output->stream) {
+        output->temporary = temporary;
         return CLNET_OK;
-    (void)unlink(output->temporary);
-    free(output->temporary);
-    output->temporary = NULL;
+    }
+    (void)unlink(temporary);
+    free(temporary);
     (void)close(descriptor);
     return CN_OUT_OF_MEMORY();
 }

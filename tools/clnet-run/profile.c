@@ -58,24 +58,24 @@ clnet_status profile_add_to_json(const run_options *options, json_t *report) {
         launches = appended(launches, described ? json_of_launch(&launch, all.seconds) : NULL);
     }
     // clang-format off
-    json_t *object = json_pack("{so sf sf sf sf sf sf sf sI sI sI sI sI ss so}",
-                               "launches", launches,
-                               "seconds", all.seconds,
-                               "kernel_seconds", all.kernel_seconds,
-                               "upload_seconds", all.upload_seconds,
-                               "download_seconds", all.download_seconds,
-                               "gap_seconds", all.gap_seconds,
-                               "host_seconds", all.host_seconds,
-                               "setup_seconds", all.setup_seconds,
-                               "setup_bytes", (json_int_t)all.setup_bytes,
-                               "uploads", (json_int_t)all.uploads,
-                               "downloads", (json_int_t)all.downloads,
-                               "bytes_to_device", (json_int_t)all.bytes_to_device,
-                               "bytes_from_device", (json_int_t)all.bytes_from_device,
-                               "limit", limits[all.limit],
-                               "verdict", json_of_text(all.verdict));
+    json_t *value = json_pack("{so sf sf sf sf sf sf sf sI sI sI sI sI ss so}",
+                              "launches", launches,
+                              "seconds", all.seconds,
+                              "kernel_seconds", all.kernel_seconds,
+                              "upload_seconds", all.upload_seconds,
+                              "download_seconds", all.download_seconds,
+                              "gap_seconds", all.gap_seconds,
+                              "host_seconds", all.host_seconds,
+                              "setup_seconds", all.setup_seconds,
+                              "setup_bytes", (json_int_t)all.setup_bytes,
+                              "uploads", (json_int_t)all.uploads,
+                              "downloads", (json_int_t)all.downloads,
+                              "bytes_to_device", (json_int_t)all.bytes_to_device,
+                              "bytes_from_device", (json_int_t)all.bytes_from_device,
+                              "limit", limits[all.limit],
+                              "verdict", json_of_text(all.verdict));
     // clang-format on
-    return json_object_set_new(report, "profile", object) == 0 ? CLNET_OK : OUT_OF_MEMORY();
+    return json_object_set_new(report, "profile", value) == 0 ? CLNET_OK : OUT_OF_MEMORY();
 }
 
 static clnet_status print_table(void) {
