@@ -192,7 +192,8 @@ static clnet_status draw_routine(drawing *d) {
     cn_text_add(d->text, "  subgraph cluster_%d {\n    label=\"", d->routine);
     add_label(d->text, cn_printable(graph->routines.items[d->routine].name, NAMES_BYTES).text);
     CN_EACH (prelude, graph->routines.items[d->routine].preludes) {
-        cn_text_add(d->text, "\\nafter %" PRId64 " turns of ", prelude->turns);
+        cn_text_add(d->text, "\\nafter %" PRId64 " turn%s of ", prelude->turns,
+                    prelude->turns == 1 ? "" : "s");
         add_label(d->text,
                   cn_printable(graph->routines.items[prelude->routine].name, NAMES_BYTES).text);
     }

@@ -71,8 +71,8 @@ static clnet_status copy_names(cn_arena *arena, const cn_names *names,
     return copies ? CLNET_OK : CLNET_ERROR_MEMORY;
 }
 
-clnet_status cn_profile_add_row(clnet_profile *profile, int session, const cn_plan *plan,
-                                int routine, int launch, int *row) {
+clnet_status cn_profile_make_row(clnet_profile *profile, int session, const cn_plan *plan,
+                                 int routine, int launch, cn_profile_row *row) {
     const cn_routine_plan *steps = &plan->routines[routine];
     const cn_launch *planned = &steps->launches.items[launch];
     int64_t groups =
@@ -96,9 +96,8 @@ clnet_status cn_profile_add_row(clnet_profile *profile, int session, const cn_pl
     if (status == CLNET_OK)
         status = copy_names(&profile->arena, &names, &added.launch);
     cn_arena_free(&scratch);
-    CN_TRY(status);
-    *row = profile->rows.count;
-    return CN_PUSH(&profile->arena, profile->rows, added);
+    *row = added;
+    return status;
 }
 
 void cn_profile_count(cn_profile_row *row, int64_t first_step, int64_t steps) {

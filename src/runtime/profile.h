@@ -68,8 +68,9 @@ void cn_profile_set_job(clnet_profile *profile, cn_job_kind job);
 int cn_profile_add_session(clnet_profile *profile, const cn_plan *plan, bool on_cpu,
                            const clnet_report *report);
 
-clnet_status cn_profile_add_row(clnet_profile *profile, int session, const cn_plan *plan,
-                                int routine, int launch, int *row);
+// In the profile's memory. The row joins `rows` when its launch first runs.
+clnet_status cn_profile_make_row(clnet_profile *profile, int session, const cn_plan *plan,
+                                 int routine, int launch, cn_profile_row *row);
 
 // Counts the work of a launch for those steps.
 void cn_profile_count(cn_profile_row *row, int64_t first_step, int64_t steps);

@@ -23,18 +23,40 @@ struct cn_pending {
     int64_t end;
 };
 
+typedef struct {
+    cn_profile_row row;
+    int number; // among the profile's rows, or -1 until the launch has run
+} prepared_row;
+
 struct cn_timing {
     cn_arena arena;
     clnet_profile *profile;
     const cn_plan *plan;
-    int session;
-    int **rows;         // by routine and launch: the profile's row, plus one
-    awaited launch;     // that is being queued
-    bool in_a_row;      // the last command was a launch of the same batch
-    cl_ulong origin;    // on the device's clock, when the first command was queued; else 0
-    double host_origin; // the same moment on the host's
-    double kernels_end; // of the latest
+    prepared_row **rows; // by routine and launch
+    awaited launch;      // that is being queued
+    bool in_a_row;       // the last command was a launch of the same batch
+    cl_ulong origin;     // on the device's clock, when the first command was queued; else 0
+    double host_origin;  // the same moment on the host's
+    double kernels_end;  // of the latest
 };
+
+// Done now, since for a large plan it would show as a wait on the host in the first step.
+static clnet_status prepare_rows(cn_timing *self, int session) {
+    const cn_plan *plan = self->plan;
+    self->rows = CN_NEW(&self->arena, prepared_row *, plan->graph->routines.count);
+    for (int routine = CN_STEP_ROUTINE; self->rows && routine < plan->graph->routines.count;
+         routine++) {
+        int count = plan->routines[routine].launches.count;
+        prepared_row *rows = self->rows[routine] = CN_NEW(&self->arena, prepared_row, count + 1);
+        if (!rows)
+            return CLNET_ERROR_MEMORY;
+        for (int i = 0; i < count; i++) {
+            rows[i].number = -1;
+            CN_TRY(cn_profile_make_row(self->profile, session, plan, routine, i, &rows[i].row));
+        }
+    }
+    return self->rows ? CLNET_OK : CLNET_ERROR_MEMORY;
+}
 
 clnet_status cn_timing_create(clnet_profile *profile, const cn_plan *plan, bool on_cpu,
                               const clnet_report *report, cn_timing **timing) {
@@ -46,14 +68,7 @@ clnet_status cn_timing_create(clnet_profile *profile, const cn_plan *plan, bool 
         return CN_OUT_OF_MEMORY();
     self->profile = profile;
     self->plan = plan;
-    self->session = cn_profile_add_session(profile, plan, on_cpu, report);
-    self->rows = CN_NEW(&self->arena, int *, plan->graph->routines.count);
-    for (int i = 0; self->rows && i < plan->graph->routines.count; i++) {
-        self->rows[i] = CN_NEW(&self->arena, int, plan->routines[i].launches.count + 1);
-        if (!self->rows[i])
-            return CLNET_ERROR_MEMORY;
-    }
-    return self->rows ? CLNET_OK : CLNET_ERROR_MEMORY;
+    return prepare_rows(self, cn_profile_add_session(profile, plan, on_cpu, report));
 }
 
 static clnet_status read_time(const awaited *entry, cl_profiling_info moment, double *seconds) {
@@ -150,15 +165,15 @@ void cn_timing_begin_launch(cn_timing *timing, int routine, int launch, int64_t 
     clnet_profile *profile = timing->profile;
     bool is_clblast =
         timing->plan->routines[routine].launches.items[launch].kind == CN_LAUNCH_CLBLAST;
-    int row = timing->rows[routine][launch] - 1;
-    if (row < 0) {
-        if (!cn_first_error_keep(
-                &profile->error,
-                cn_profile_add_row(profile, timing->session, timing->plan, routine, launch, &row)))
+    prepared_row *prepared = &timing->rows[routine][launch];
+    if (prepared->number < 0) {
+        if (!cn_first_error_keep(&profile->error,
+                                 CN_PUSH(&profile->arena, profile->rows, prepared->row)))
             return;
-        timing->rows[routine][launch] = row + 1;
+        prepared->number = profile->rows.count - 1;
         timing->in_a_row &= !is_clblast; // it compiles at its first call
     }
+    int row = prepared->number;
     cn_profile_count(&profile->rows.items[row], first_step, steps);
     timing->launch = (awaited){.command = {.kind = CN_KERNEL, .row = row, .amount = steps},
                                .ends_several = is_clblast};

@@ -38,8 +38,11 @@ static clnet_profile *profile_for(clnet_graph *graph, clnet_schedule schedule) {
     clnet_profile *profile = NULL;
     assert_ok(clnet_profile_create(&profile));
     int session = cn_profile_add_session(profile, plan, false, &(clnet_report){0});
-    for (int i = 0, row = 0; i < plan->routines[CN_STEP_ROUTINE].launches.count; i++)
-        assert_ok(cn_profile_add_row(profile, session, plan, CN_STEP_ROUTINE, i, &row));
+    for (int i = 0; i < plan->routines[CN_STEP_ROUTINE].launches.count; i++) {
+        cn_profile_row row;
+        assert_ok(cn_profile_make_row(profile, session, plan, CN_STEP_ROUTINE, i, &row));
+        assert_ok(CN_PUSH(&profile->arena, profile->rows, row));
+    }
     cn_plan_destroy(plan);
     return profile;
 }
