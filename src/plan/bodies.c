@@ -116,7 +116,8 @@ static void merge_product_launches(cn_routine_plan *routine) {
 
 clnet_status cn_share_bodies(cn_plan *plan, int index, cn_arena *arena) {
     cn_routine_plan *routine = &plan->routines[index];
-    routine->tabled = index == CN_SETUP_ROUTINE || plan->schedule == CLNET_SCHEDULE_NO_BATCH ||
+    routine->tabled = (cn_runs_briefly(plan, index) && routine->stages.count > 1) ||
+                      plan->schedule == CLNET_SCHEDULE_NO_BATCH ||
                       is_too_long_to_write_out(plan, routine);
     cn_index known = {0};
     cn_ints key = {0};

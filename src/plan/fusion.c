@@ -46,6 +46,7 @@ typedef struct {
     CN_LIST(task_node) nodes;
     int *task_of; // by value, plus one: what computes it, or commits it if it is a state
     bool *inlined;
+    const bool *unfused;
     cn_lodging *lodgings;
 } fuser;
 
@@ -132,6 +133,10 @@ static clnet_status add_tasks(fuser *f, const cn_routine *routine) {
     return CLNET_OK;
 }
 
+static bool is_multiply(const cn_node *node) {
+    return node->op == CN_MAP && node->scalar == CN_MUL;
+}
+
 // Links a task to whatever makes, or will overwrite, the value that it reads.
 static clnet_status link_read(fuser *f, int reader, clnet_value x, bool element_wise) {
     clnet_value base = cn_base_of(f->graph, x);
@@ -145,6 +150,8 @@ static clnet_status link_read(fuser *f, int reader, clnet_value x, bool element_
                        cn_shape_elements(&own->cluster.shape) &&
                    maker->task.kind != CN_TASK_JOIN && maker->cluster.kind != CN_STAGE_CLBLAST &&
                    f->plan->schedule != CLNET_SCHEDULE_NO_BATCH;
+    if (f->unfused && f->unfused[base] && own->task.kind == CN_TASK_COMPUTE)
+        aligned &= own->cluster.kind != CN_STAGE_MAP && is_multiply(cn_node_at(f->graph, base));
     link_kind kind = aligned ? LINK_ALIGNED : LINK_APART;
     if (maker->task.kind == CN_TASK_COMMIT)
         return CN_PUSH(f->arena, f->nodes.items[reader].links, (task_link){other, kind, false});
@@ -290,8 +297,9 @@ static clnet_status collect(fuser *f, cn_fusion *fusion) {
     return CLNET_OK;
 }
 
-clnet_status cn_fuse(const cn_plan *plan, int routine, cn_arena *arena, cn_fusion *fusion) {
-    fuser f = {.plan = plan, .graph = plan->graph, .arena = arena};
+clnet_status cn_fuse(const cn_plan *plan, int routine, const bool *unfused, cn_arena *arena,
+                     cn_fusion *fusion) {
+    fuser f = {.unfused = unfused, .plan = plan, .graph = plan->graph, .arena = arena};
     f.task_of = CN_NEW(arena, int, f.graph->nodes.count);
     f.inlined = CN_NEW(arena, bool, f.graph->nodes.count);
     f.lodgings = CN_NEW(arena, cn_lodging, f.graph->nodes.count);

@@ -6,6 +6,12 @@
 
 enum { CN_WARP = 32 }; // work-items that a GPU runs in step
 
+// Whether a routine runs once, or a call at a time, so that compiling it counts for much.
+static inline bool cn_runs_briefly(const cn_plan *plan, int routine) {
+    return routine == CN_SETUP_ROUTINE ||
+           (plan->graph->routines.items[routine].updates.count == 0 && plan->input_count > 0);
+}
+
 // ---- memory.c
 
 // Gives each input, constant and state its buffer.
@@ -70,7 +76,16 @@ typedef struct {
     cn_lodging *lodgings;         // by value
 } cn_fusion;
 
-clnet_status cn_fuse(const cn_plan *plan, int routine, cn_arena *arena, cn_fusion *fusion);
+// `unfused` is NULL, or marks values that fuse only with an effect, or as the terms of a sum of
+// products.
+clnet_status cn_fuse(const cn_plan *plan, int routine, const bool *unfused, cn_arena *arena,
+                     cn_fusion *fusion);
+
+// ---- rare_code.c
+
+// Marks the values whose fusion is not worth its compile time. NULL if there are none.
+clnet_status cn_find_rare_code(const cn_plan *plan, int routine, const cn_fusion *fusion,
+                               cn_arena *arena, bool **unfused);
 
 // ---- stages.c
 

@@ -59,7 +59,11 @@ static clnet_status plan_routine(cn_plan *plan, int index, cn_arena *arena) {
         CN_TRY(cn_add_buffer(plan, CN_POOL_RING, probe->value, &buffer));
     int first_scratch_buffer = plan->buffers.count;
     cn_fusion fusion;
-    CN_TRY(cn_fuse(plan, index, arena, &fusion));
+    bool *unfused = NULL;
+    CN_TRY(cn_fuse(plan, index, NULL, arena, &fusion));
+    CN_TRY(cn_find_rare_code(plan, index, &fusion, arena, &unfused));
+    if (unfused)
+        CN_TRY(cn_fuse(plan, index, unfused, arena, &fusion));
     CN_TRY(cn_build_stages(plan, index, &fusion, arena));
     CN_TRY(cn_schedule(plan, routine));
     CN_TRY(cn_pack_scratch(plan, routine, first_scratch_buffer));

@@ -257,12 +257,12 @@ clnet_status cn_schedule(cn_plan *plan, cn_routine_plan *routine) {
 // Such a routine gives the same in every step until its inputs change, so it runs a step at a time.
 static bool is_function(const cn_plan *plan, int index) {
     const cn_routine *effects = &plan->graph->routines.items[index];
-    bool changes = effects->updates.count > 0 || effects->preludes.count > 0;
+    bool changes = effects->preludes.count > 0;
     CN_EACH (stage, plan->routines[index].stages)
         CN_EACH (instruction, stage->code)
             changes |= instruction->action == CN_DO_STEP || instruction->action == CN_DO_RANDOM ||
                        stage->period > 1;
-    return !changes && plan->input_bytes > 0;
+    return !changes && cn_runs_briefly(plan, index);
 }
 
 void cn_bound_batches(cn_plan *plan, int index) {
