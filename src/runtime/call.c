@@ -3,7 +3,10 @@
 
 #include "base/clock.h"
 
+#include <sched.h>
 #include <string.h>
+
+static const double longest_watch_seconds = 500e-6;
 
 // Lays the inputs out as the state pool has them. Their buffers are the plan's first.
 static clnet_status send_inputs(clnet_session *session, const void *const *inputs) {
@@ -32,6 +35,38 @@ static int64_t sample_bytes(const cn_buffer *buffer) {
     return buffer->rows * buffer->row * cn_type_size(buffer->type);
 }
 
+// Being put to sleep and woken takes as long as a small model's whole call.
+static clnet_status watch(clnet_session *session, cl_event done) {
+    CN_TRY(cn_cl_check(clFlush(session->queue), "starting the queue"));
+    double until = cn_clock_seconds() + longest_watch_seconds;
+    cl_int state = CL_QUEUED;
+    do {
+        (void)sched_yield();
+        CN_TRY(cn_cl_check(
+            clGetEventInfo(done, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, NULL),
+            "running the kernels"));
+    } while (state > CL_COMPLETE && cn_clock_seconds() < until);
+    return state == CL_COMPLETE ? CLNET_OK
+                                : cn_cl_check(clWaitForEvents(1, &done), "running the kernels");
+}
+
+static clnet_status download(clnet_session *session, int64_t bytes) {
+    // Only a resident plan leaves the host a core to watch with.
+    bool watches = session->plan->routines[CN_STEP_ROUTINE].resident && !session->timing;
+    cl_event done = NULL;
+    session->report.bytes_from_device += bytes;
+    CN_TRY(cn_cl_check(clEnqueueReadBuffer(
+                           session->queue, session->rings[0], !watches, 0, (size_t)bytes,
+                           session->drained, 0, NULL,
+                           watches ? &done : cn_time_transfer(session->timing, CN_DOWNLOAD, bytes)),
+                       "running the kernels"));
+    if (!watches)
+        return CLNET_OK;
+    clnet_status status = watch(session, done);
+    cl_int released = clReleaseEvent(done);
+    return status == CLNET_OK ? cn_cl_check(released, "releasing an event") : status;
+}
+
 static clnet_status fetch_outputs(clnet_session *session, void *const *outputs) {
     const cn_plan *plan = session->plan;
     const cn_buffer *buffers =
@@ -39,11 +74,7 @@ static clnet_status fetch_outputs(clnet_session *session, void *const *outputs) 
     int count = plan->graph->routines.items[CN_STEP_ROUTINE].probes.count;
     int64_t end =
         count > 0 ? buffers[count - 1].offset + sample_bytes(&buffers[count - 1]) : CN_RING_HEADER;
-    session->report.bytes_from_device += end;
-    CN_TRY(cn_cl_check(clEnqueueReadBuffer(session->queue, session->rings[0], CL_TRUE, 0,
-                                           (size_t)end, session->drained, 0, NULL,
-                                           cn_time_transfer(session->timing, CN_DOWNLOAD, end)),
-                       "running the kernels"));
+    CN_TRY(download(session, end));
     CN_TRY(cn_check_failure_word(session, NULL));
     for (int i = 0; i < count; i++)
         if (buffers[i].rows > 0)
