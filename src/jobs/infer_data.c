@@ -99,6 +99,7 @@ static clnet_value batch_input(const scoring *self, clnet_graph *graph, const ch
 }
 
 static clnet_value scores_of(const scoring *self, clnet_graph *graph, const clnet_value *states) {
+    clnet_label(graph, "batch");
     clnet_value raw = batch_input(self, graph, EXAMPLES, &self->part->x);
     clnet_value x = cn_prepare_examples(graph, self->model, self->part, raw, self->options.scale);
     if (self->options.spiking_steps == 0)
@@ -124,14 +125,15 @@ static clnet_status describe(const scoring *self, clnet_graph *graph) {
     clnet_value targets = batch_input(self, graph, TARGETS, &self->part->y);
     clnet_value overlap = clnet_input(graph, OVERLAP, CLNET_I32, 0, NULL);
     clnet_label(graph, "loss");
-    probe_new_total(self, graph, "loss", cn_example_losses(graph, self->loss, scores, targets),
+    clnet_value fitted = cn_outputs_for_loss(graph, self->model, self->loss, scores);
+    probe_new_total(self, graph, "loss", cn_example_losses(graph, self->loss, fitted, targets),
                     overlap);
     clnet_label(graph, "accuracy");
     probe_new_total(self, graph, "correct",
                     clnet_cast(graph, cn_examples_correct(graph, scores, targets), CLNET_I32),
                     overlap);
     if (self->outputs)
-        clnet_probe_every(graph, "y", cn_finish_outputs(graph, self->model, scores), self->steps);
+        clnet_probe_every(graph, "y", cn_restore_softmax(graph, self->model, scores), self->steps);
     return clnet_graph_status(graph);
 }
 

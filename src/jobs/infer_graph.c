@@ -1,8 +1,8 @@
 // The graph of one call, for the arrays that it was given.
 #include "jobs/inference.h"
 
+#include "front/losses.h"
 #include "jobs/train_examples.h"
-#include "transform/arithmetic.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -98,16 +98,6 @@ static clnet_status add_input(cn_call *call, const clnet_inference *inference, i
     return clnet_graph_status(graph);
 }
 
-clnet_value cn_finish_outputs(clnet_graph *graph, const clnet_model *model, clnet_value scores) {
-    if (!model->ends_in_softmax)
-        return scores;
-    const unsigned classes = 1U << 1;
-    clnet_label(graph, "softmax");
-    clnet_value largest = cn_reduce(graph, CLNET_REDUCE_MAX, scores, classes);
-    clnet_value powers = cn_unary(graph, CN_EXP, cn_subtract(graph, scores, largest));
-    return cn_divide(graph, powers, cn_reduce(graph, CLNET_REDUCE_SUM, powers, classes));
-}
-
 static clnet_status apply_layers(const clnet_inference *inference, clnet_graph *graph,
                                  clnet_value x, clnet_value *y) {
     const clnet_model *model = inference->model;
@@ -118,12 +108,13 @@ static clnet_status apply_layers(const clnet_inference *inference, clnet_graph *
                        part.x_place);
     part.count = part.x.shape.dims[0];
     cn_shape example = cn_example_shape(&part.x);
+    clnet_label(graph, "x");
     x = cn_reshape(graph, x, CN_SHAPE(part.count, cn_shape_elements(&example)));
     x = cn_prepare_examples(graph, model, &part, x, 0);
     const clnet_value *states = cn_model_add_states(graph, model);
     if (states)
-        *y = cn_finish_outputs(graph, model,
-                               cn_model_apply(graph, model, states, x, CN_MODEL_EVALUATING));
+        *y = cn_restore_softmax(graph, model,
+                                cn_model_apply(graph, model, states, x, CN_MODEL_EVALUATING));
     return clnet_graph_status(graph);
 }
 

@@ -64,7 +64,4 @@ clnet_status cn_model_check_trained(const clnet_model *model);
 // As cn_output_check, and refuses a file that holds the weights of `model`, which may be NULL.
 clnet_status cn_check_outputs_file(const clnet_model *model, const char *path);
 
-// What a user reads, from what cn_model_apply gave: the model's last softmax is put back.
-clnet_value cn_finish_outputs(clnet_graph *graph, const clnet_model *model, clnet_value scores);
-
 #endif

@@ -52,6 +52,15 @@ def test_scores_match_numpy(model, shape):
         np.testing.assert_allclose(outputs["y"], CHANCES, atol=1e-6)
 
 
+def test_a_fit_of_numbers_is_scored_on_cropped_images():
+    save_layers({"type": "softmax"}, input=[1, 2, 3], loss="squared_error")
+    save_data(np.pad(X, ((0, 0), (1, 1), (2, 2))), CHANCES + 0.5)
+    assert "[4, 7]" in refusal(*SCORE)
+    found = report(*SCORE, "--crop")
+    assert found["accuracy"] is None
+    assert found["loss"] == pytest.approx(0.25, 1e-5)
+
+
 def test_layers_are_called_with_inputs_scaled_as_in_training():
     np.savez("in.npz", x=X[:2])
     found = outputs_of("infer", "model.json", "--inputs", "in.npz")

@@ -1,6 +1,7 @@
 """The workloads that run the tree."""
 
 import itertools
+import re
 import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,6 +11,7 @@ from benchmarks.programs import Programs, thread_counts
 
 TOLERANCE = 1e-4
 TRIAL_CALLS = 1000
+LEAST_OPERATIONS = 200  # in a tree of size 1, without its splits and joins
 
 
 @dataclass(frozen=True)
@@ -88,11 +90,16 @@ class Scaling:
 
     def side(self, programs: Programs, tree: Tree) -> Side:
         out = programs.scratch / f"size {tree.size}.npz"
+        latest: Report = {}
 
         def plan() -> float:
-            return float(
-                programs.clnet("plan", tree.folder(programs) / "tree.onnx")["plan_seconds"]
-            )
+            latest.update(programs.clnet("plan", tree.folder(programs) / "tree.onnx"))
+            return float(latest["plan_seconds"])
+
+        def check_plan() -> None:
+            found = re.search(r"^step: (\d+) operations", latest["plan"], re.MULTILINE)
+            if not found or int(found[1]) < LEAST_OPERATIONS * tree.size:
+                raise BenchError(f"the plan of size {tree.size} lacks some of the operations")
 
         def compile_cold() -> float:
             with tempfile.TemporaryDirectory(dir=programs.scratch) as empty:
@@ -101,13 +108,10 @@ class Scaling:
                     tree.infer(programs, out, **dict.fromkeys(caches, empty))["compile_seconds"]
                 )
 
-        def check() -> None:
-            if not self.compiles:
-                tree.infer(programs, out)
-            tree.check(programs, out)
-
         label = f"clnet on a tree of size {tree.size}"
-        return Side(label, compile_cold if self.compiles else plan, check)
+        if self.compiles:
+            return Side(label, compile_cold, lambda: tree.check(programs, out))
+        return Side(label, plan, check_plan)
 
     def ours(self, programs: Programs) -> Side:
         return self.side(programs, replace(self.small, size=10 * self.small.size))

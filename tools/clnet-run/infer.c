@@ -104,6 +104,7 @@ static clnet_status score_model(run_state *run) {
     const clnet_evaluate_options job = {.size = sizeof job,
                                         .batch = options->batch,
                                         .spiking_steps = options->spiking_steps,
+                                        .crop = options->crop,
                                         .scale = options->scale,
                                         .seed = options->seed,
                                         .schedule = options->schedule,
@@ -131,8 +132,8 @@ static clnet_status score_model(run_state *run) {
 clnet_status check_needs_data(const run_options *options) {
     if (options->spiking_steps)
         return BAD_USAGE("--spiking-steps needs --data DATA");
-    if (options->scale != 0)
-        return BAD_USAGE("--scale needs --data DATA");
+    if (options->scale != 0 || options->crop)
+        return BAD_USAGE("%s needs --data DATA", options->crop ? "--crop" : "--scale");
     return CLNET_OK;
 }
 
