@@ -49,11 +49,13 @@ static clnet_value softmax(clnet_graph *g, clnet_value rows) {
     return cn_divide(g, clnet_scalar(g, 1), sums);
 }
 
+clnet_value cn_restore_softmax(clnet_graph *graph, const clnet_model *model, clnet_value outputs) {
+    return model->ends_in_softmax ? plain_softmax(graph, outputs) : outputs;
+}
+
 clnet_value cn_outputs_for_loss(clnet_graph *graph, const clnet_model *model, clnet_loss loss,
                                 clnet_value outputs) {
-    return model->ends_in_softmax && loss == CLNET_LOSS_SQUARED_ERROR
-               ? plain_softmax(graph, outputs)
-               : outputs;
+    return loss == CLNET_LOSS_SQUARED_ERROR ? cn_restore_softmax(graph, model, outputs) : outputs;
 }
 
 clnet_value cn_example_losses(clnet_graph *graph, clnet_loss loss, clnet_value outputs,

@@ -9,6 +9,9 @@
 
 #include <clnet/model.h>
 
+// What cn_model_apply gave, with the closing softmax that it leaves out, if there is one.
+clnet_value cn_restore_softmax(clnet_graph *graph, const clnet_model *model, clnet_value outputs);
+
 // What a loss compares with the targets, given what cn_model_apply gives. That leaves out a model's
 // closing softmax, which only cross-entropy has built in.
 clnet_value cn_outputs_for_loss(clnet_graph *graph, const clnet_model *model, clnet_loss loss,

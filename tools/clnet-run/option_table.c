@@ -69,7 +69,7 @@ const option_row option_table[] = {
      "hold out this share of the training examples, from their end"},
     {"--patience", "N", COUNT_FROM_1, FIELD(patience), FOR_TRAIN | FOR_PLAN, 0,
      "stop N epochs after the best validation loss, and keep the best"},
-    {"--crop", NULL, FLAG, FIELD(crop), FOR_TRAIN | FOR_PLAN, 0,
+    {"--crop", NULL, FLAG, FIELD(crop), FOR_TRAIN | FOR_INFER | FOR_PLAN, 0,
      "cut larger images to the model's input, at random in training"},
     {"--pad", "PIXELS", COUNT_FROM_1, FIELD(pad), FOR_TRAIN | FOR_PLAN, 0,
      "pad each image with zeros, and crop it at random"},
