@@ -134,6 +134,13 @@ CLNET_API clnet_value clnet_concat(clnet_graph *graph, int count, const clnet_va
 CLNET_API clnet_value clnet_map(clnet_graph *graph, const char *expression, int count,
                                 const clnet_binding *bindings);
 
+// Runs statements that read `inputs` and set `variables`, whose values are replaced by their last
+// ones. A variable keeps its type and shape, and a random draw has the shape of the first. If that
+// is f64, so is every written number. Setting any other name that nothing reads is an error.
+CLNET_API void clnet_statements(clnet_graph *graph, const char *text, int input_count,
+                                const clnet_binding *inputs, int variable_count,
+                                clnet_binding *variables);
+
 CLNET_API clnet_value clnet_cast(clnet_graph *graph, clnet_value x, clnet_type type);
 
 // Reduces the given axes away. NULL `axes` means all of them. A NaN among the terms gives NaN.

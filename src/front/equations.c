@@ -111,13 +111,17 @@ clnet_value cn_expression(cn_scope *scope, const char *text) {
     return whole_expression(scope, text, false);
 }
 
-void cn_statements(cn_scope *scope, const char *text) {
-    cn_parser parser = {0};
+static void whole_statements(cn_scope *scope, const char *text, bool doubles) {
+    cn_parser parser = {.doubles = doubles};
     if (!start(&parser, scope, text))
         return;
     cn_parse_statements(&parser);
     if (parser.token.kind != CN_TOKEN_END)
         CN_PARSER_FAIL(&parser, &parser.token, "this \"}\" closes nothing");
+}
+
+void cn_statements(cn_scope *scope, const char *text) {
+    whole_statements(scope, text, false);
 }
 
 clnet_status cn_constant_expression(const char *text, int count, const cn_named_number *numbers,
@@ -152,4 +156,40 @@ clnet_value clnet_map(clnet_graph *graph, const char *expression, int count,
     clnet_value value = cn_expression(&scope, expression);
     cn_graph_error_at(graph, "expression \"%.80s\"", expression ? expression : "");
     return value;
+}
+
+// Such a name is most likely a misspelt variable.
+static void refuse_unread_locals(const cn_scope *scope) {
+    CN_EACH (local, scope->variables) {
+        if (local->access != CN_LOCAL || local->read)
+            continue;
+        cn_suggestion suggestion = {.given = local->name};
+        CN_EACH (other, scope->variables)
+            if (other->access == CN_WRITABLE)
+                cn_suggestion_consider(&suggestion, other->name);
+        cn_graph_fail(scope->graph, "setting \"%s\" has no effect, since nothing reads it%s",
+                      local->name, cn_suggestion_phrase(&suggestion).text);
+        return;
+    }
+}
+
+void clnet_statements(clnet_graph *graph, const char *text, int input_count,
+                      const clnet_binding *inputs, int variable_count, clnet_binding *variables) {
+    if (input_count < 0 || (input_count > 0 && !inputs) || variable_count < 1 || !variables) {
+        cn_graph_fail(graph, "clnet_statements needs its inputs, and at least one variable");
+        return;
+    }
+    cn_scope scope = {.graph = graph};
+    for (int i = 0; i < input_count; i++)
+        cn_scope_define(&scope, inputs[i].name, inputs[i].value, CN_READ_ONLY);
+    for (int i = 0; i < variable_count; i++)
+        cn_scope_define(&scope, variables[i].name, variables[i].value, CN_WRITABLE);
+    if (cn_graph_ok(graph)) {
+        scope.draw_shape = cn_shape_of(graph, variables[0].value);
+        whole_statements(&scope, text, cn_node_at(graph, variables[0].value)->type == CLNET_F64);
+        refuse_unread_locals(&scope);
+    }
+    for (int i = 0; i < variable_count; i++)
+        variables[i].value =
+            cn_graph_ok(graph) ? cn_scope_value(&scope, variables[i].name) : CLNET_NO_VALUE;
 }

@@ -304,6 +304,32 @@ static void map_builds_an_expression_of_bindings(void **state) {
     assert_int_equal(clnet_map(NULL, "1", 0, NULL), CLNET_NO_VALUE);
 }
 
+static void statements_replace_their_variables(void **state) {
+    (void)state;
+    clnet_graph *graph = clnet_graph_create();
+    const int64_t size = 2;
+    clnet_binding x = {"x", clnet_constant(graph, CLNET_F64, 1, &size, (double[]){1, -2})};
+    clnet_binding variables[] = {{"voltage", x.value}, {"kept", x.value}};
+    clnet_statements(graph, "third = where(x > 0, 1 / 3, 0)\nvoltage = third", 1, &x, 2, variables);
+    interpreter *oracle = interpreter_create(graph, 0);
+    const double *got = interpreter_value(oracle, variables[0].value);
+    assert_true(got[0] == 1.0 / 3 && got[1] == 0);
+    assert_int_equal(variables[1].value, x.value);
+    interpreter_destroy(oracle);
+
+    clnet_statements(graph, "voltge = x", 1, &x, 2, variables);
+    assert_int_equal(variables[0].value, CLNET_NO_VALUE);
+    assert_int_equal(clnet_graph_status(graph), CLNET_ERROR_INPUT);
+    assert_non_null(strstr(clnet_last_error(), "did you mean \"voltage\""));
+    clnet_graph_destroy(graph);
+
+    graph = clnet_graph_create();
+    clnet_statements(graph, "", 0, NULL, 0, NULL);
+    assert_int_equal(clnet_graph_status(graph), CLNET_ERROR_INPUT);
+    clnet_graph_destroy(graph);
+    clnet_statements(NULL, "voltage = x", 1, &x, 2, variables);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(operators_bind_as_in_python),
@@ -317,6 +343,7 @@ int main(void) {
         cmocka_unit_test(jumbled_text_is_handled),
         cmocka_unit_test(constants_keep_double_precision),
         cmocka_unit_test(map_builds_an_expression_of_bindings),
+        cmocka_unit_test(statements_replace_their_variables),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
