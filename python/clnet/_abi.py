@@ -1,0 +1,202 @@
+"""The C headers in ctypes. tests/python/test_abi.py holds each line to include/clnet."""
+
+from ctypes import (
+    CFUNCTYPE,
+    POINTER,
+    Structure,
+    c_bool,
+    c_char_p,
+    c_double,
+    c_int,
+    c_int32,
+    c_int64,
+    c_size_t,
+    c_uint64,
+    c_void_p,
+    sizeof,
+)
+from typing import Any
+
+MAX_RANK = 8
+MAX_WINDOW_RANK = 3
+NO_VALUE = 0
+MAIN_ROUTINE = 0
+
+# Each enum's names, in the order of their values.
+STATUSES = ("ok", "input", "device", "run", "io", "memory", "internal", "interrupted")
+DEVICE_TYPES = ("other", "cpu", "gpu")
+TYPES = ("f32", "f64", "i32", "i64", "u8", "bool")
+REDUCTIONS = ("sum", "product", "max", "min")
+DISTRIBUTIONS = ("uniform", "normal")
+SCHEDULES = ("auto", "resident", "wide", "no-batch")
+PLAN_FORMATS = ("summary", "source", "dot")
+
+OK = STATUSES.index("ok")
+INTERRUPTED = STATUSES.index("interrupted")
+
+status = enum = c_int
+value = c_int32
+handle = pointer = c_void_p
+text = c_char_p
+
+
+class Sized(Structure):
+    """A struct that starts with its own size."""
+
+    def __init__(self, **fields: Any) -> None:
+        super().__init__(size=sizeof(self), **fields)
+
+
+class PlatformInfo(Sized):
+    _fields_ = (
+        ("size", c_size_t),
+        ("name", text),
+        ("version", text),
+        ("device_count", c_int),
+        ("problem", text),
+    )
+
+
+class DeviceInfo(Sized):
+    _fields_ = (
+        ("size", c_size_t),
+        ("platform", c_int),
+        ("index", c_int),
+        ("name", text),
+        ("platform_name", text),
+        ("driver_version", text),
+        ("type", enum),
+        ("compute_units", c_int),
+        ("memory_bytes", c_int64),
+        ("reason", text),
+    )
+
+
+class Window(Sized):
+    _fields_ = (
+        ("size", c_size_t),
+        ("extent", c_int64 * MAX_WINDOW_RANK),
+        ("stride", c_int64 * MAX_WINDOW_RANK),
+        ("dilation", c_int64 * MAX_WINDOW_RANK),
+        ("pad_before", c_int64 * MAX_WINDOW_RANK),
+        ("pad_after", c_int64 * MAX_WINDOW_RANK),
+        ("groups", c_int64),
+    )
+
+
+class Binding(Structure):
+    _fields_ = (("name", text), ("value", value))
+
+
+class SessionOptions(Sized):
+    _fields_ = (
+        ("size", c_size_t),
+        ("seed", c_uint64),
+        ("schedule", enum),
+        ("profile", handle),
+        ("resettable", c_bool),
+    )
+
+
+class Samples(Structure):
+    _fields_ = (
+        ("name", text),
+        ("probe", c_int),
+        ("type", enum),
+        ("first", c_int64),
+        ("count", c_int64),
+        ("replicas", c_int64),
+        ("elements", c_int64),
+        ("data", pointer),
+    )
+
+
+SamplesCallback = CFUNCTYPE(status, pointer, POINTER(Samples))
+ProgressCallback = CFUNCTYPE(c_bool, pointer, c_int64, c_int64)
+
+
+class RunOptions(Sized):
+    _fields_ = (
+        ("size", c_size_t),
+        ("on_samples", SamplesCallback),
+        ("on_progress", ProgressCallback),
+        ("context", pointer),
+    )
+
+
+class Report(Sized):
+    _fields_ = (
+        ("size", c_size_t),
+        ("steps", c_int64),
+        ("launches", c_int64),
+        ("bytes_to_device", c_int64),
+        ("bytes_from_device", c_int64),
+        ("device_bytes", c_int64),
+        ("compile_seconds", c_double),
+        ("run_seconds", c_double),
+        ("restored_steps", c_int64),
+    )
+
+
+# By name without "clnet_": the result's type, then those of the arguments.
+Signatures = dict[str, tuple[Any, ...]]
+
+# These return at once, so they keep the GIL: getting it back can take far longer than they do.
+QUICK_FUNCTIONS: Signatures = {
+    "last_error": (text,),
+    "version": (text,),
+    "text_destroy": (None, pointer),
+    "graph_create": (handle,),
+    "graph_destroy": (None, handle),
+    "graph_status": (status, handle),
+    "graph_set_replicas": (None, handle, c_int64),
+    "graph_begin_routine": (c_int, handle, text),
+    "label": (None, handle, text),
+    "input": (value, handle, text, enum, c_int, pointer),
+    "constant": (value, handle, enum, c_int, pointer, pointer),
+    "replica_constant": (value, handle, enum, c_int, pointer, pointer),
+    "scalar": (value, handle, c_double),
+    "state": (value, handle, text, enum, c_int, pointer, pointer),
+    "state_from": (value, handle, text, value),
+    "step": (value, handle),
+    "iota": (value, handle, c_int64),
+    "random": (value, handle, enum, c_int, pointer),
+    "random_once": (value, handle, enum, c_int, pointer),
+    "slice": (value, handle, value, c_int, c_int64, c_int64, c_int64),
+    "transpose": (value, handle, value, pointer),
+    "broadcast": (value, handle, value, c_int, pointer),
+    "reshape": (value, handle, value, c_int, pointer),
+    "concat": (value, handle, c_int, pointer, c_int),
+    "map": (value, handle, text, c_int, pointer),
+    "cast": (value, handle, value, enum),
+    "reduce": (value, handle, enum, value, c_int, pointer),
+    "matmul": (value, handle, value, value),
+    "conv": (value, handle, value, value, POINTER(Window)),
+    "conv_transposed": (value, handle, value, value, POINTER(Window)),
+    "gather": (value, handle, value, value, c_int),
+    "set_next": (None, handle, value, value),
+    "probe_every": (None, handle, text, value, c_int64),
+    "value_shape": (c_int, handle, value, pointer, pointer),
+    "session_steps": (c_int64, handle),
+    "session_report": (status, handle, POINTER(Report)),
+}
+
+FUNCTIONS: Signatures = {
+    "set_warning_handler": (None, pointer, pointer),
+    "platform_count": (status, pointer),
+    "platform_describe": (status, c_int, POINTER(PlatformInfo)),
+    "platform_describe_device": (status, c_int, c_int, POINTER(DeviceInfo)),
+    "device_create": (status, text, text, pointer),
+    "device_destroy": (None, handle),
+    "device_describe": (status, handle, POINTER(DeviceInfo)),
+    "graph_plan": (status, handle, handle, POINTER(SessionOptions), enum, pointer),
+    "session_create": (status, handle, handle, POINTER(SessionOptions), pointer),
+    "session_destroy": (None, handle),
+    "session_run_routine": (status, handle, c_int, c_int64, POINTER(RunOptions)),
+    "session_call": (status, handle, c_int, pointer, pointer),
+    "session_reset": (status, handle, c_uint64),
+    "session_write": (status, handle, text, pointer, c_size_t),
+    "session_read": (status, handle, text, pointer, c_size_t),
+    "session_save": (status, handle, text),
+    "session_restore": (status, handle, text),
+}
