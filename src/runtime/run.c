@@ -161,6 +161,17 @@ void cn_settle(clnet_session *session, clnet_status failure) {
     session->broken |= clFinish(session->queue) != CL_SUCCESS || !sound;
 }
 
+clnet_status cn_find_routine(const clnet_session *session, int number, int *routine) {
+    if (!session)
+        return CN_FAIL(CLNET_ERROR_INPUT, "the session is NULL");
+    int count = session->routine_count - CN_STEP_ROUTINE;
+    if (number < 0 || number >= count)
+        return CN_FAIL(CLNET_ERROR_INPUT, "no routine %d: the graph's are 0 to %d", number,
+                       count - 1);
+    *routine = CN_STEP_ROUTINE + number;
+    return CLNET_OK;
+}
+
 clnet_status cn_check_runnable(const clnet_session *session, int routine, int64_t steps) {
     if (!session)
         return CN_FAIL(CLNET_ERROR_INPUT, "the session is NULL");
@@ -190,4 +201,10 @@ clnet_status cn_session_run_routine(clnet_session *session, int routine, int64_t
 clnet_status clnet_session_run(clnet_session *session, int64_t steps,
                                const clnet_run_options *options) {
     return cn_session_run_routine(session, CN_STEP_ROUTINE, steps, options);
+}
+
+clnet_status clnet_session_run_routine(clnet_session *session, int routine, int64_t steps,
+                                       const clnet_run_options *options) {
+    CN_TRY(cn_find_routine(session, routine, &routine));
+    return cn_session_run_routine(session, routine, steps, options);
 }
