@@ -168,6 +168,7 @@ QUICK_FUNCTIONS: Signatures = {
     "reshape": (value, handle, value, c_int, pointer),
     "concat": (value, handle, c_int, pointer, c_int),
     "map": (value, handle, text, c_int, pointer),
+    "statements": (None, handle, text, c_int, pointer, c_int, pointer),
     "cast": (value, handle, value, enum),
     "reduce": (value, handle, enum, value, c_int, pointer),
     "matmul": (value, handle, value, value),

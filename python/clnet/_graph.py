@@ -5,7 +5,7 @@ One thread builds a graph at a time. A builder raises at a mistake, and the grap
 
 import ctypes
 import weakref
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -170,9 +170,21 @@ class Graph:
 
     def map(self, expression: str, /, **operands: Operand) -> Value:
         """An element-wise expression, as in `graph.map("a * x + 1", a=gain, x=x)`."""
+        bindings = self._bindings(operands)
+        return self._value(lib.map(self.pointer, encoded(expression), len(operands), bindings))
+
+    def statements(
+        self, text: str, inputs: Mapping[str, Operand], variables: Mapping[str, Value]
+    ) -> dict[str, Value]:
+        """The variables' values after the statements. Draws have the shape of the first."""
+        given, changed = self._bindings(inputs), self._bindings(variables)
+        lib.statements(self.pointer, encoded(text), len(inputs), given, len(variables), changed)
+        self.check()
+        return {name: Value(self, changed[i].value) for i, name in enumerate(variables)}
+
+    def _bindings(self, operands: Mapping[str, Operand]) -> "ctypes.Array[_abi.Binding]":
         pairs: list[Any] = [(name.encode(), self._id(x)) for name, x in operands.items()]
-        bindings = (_abi.Binding * len(pairs))(*pairs)
-        return self._value(lib.map(self.pointer, encoded(expression), len(pairs), bindings))
+        return (_abi.Binding * len(pairs))(*pairs)
 
     def cast(self, x: Operand, dtype: DTypeLike) -> Value:
         return self._value(lib.cast(self.pointer, self._id(x), type_of(dtype)))
