@@ -76,7 +76,7 @@ clnet_status cn_examples_fit(const clnet_model *model, const cn_examples *part,
         return CLNET_OK;
     return CN_FAIL(CLNET_ERROR_INPUT, "%s: each example has the shape %s, but the model takes %s%s",
                    part->x_place, cn_shape_phrase(&example).text, cn_shape_phrase(input).text,
-                   croppable ? "; training with --crop would cut them to that size" : "");
+                   croppable ? "; --crop would cut them to that size" : "");
 }
 
 // ---- Targets

@@ -1,4 +1,4 @@
-// Data sets from IDX folders, .npz files and memory, sound and broken.
+// Data sets from IDX and CIFAR folders, .npz files and memory, sound and broken.
 #include "io/dataset.h"
 #include "support/folder.h"
 
@@ -174,11 +174,68 @@ static void bad_arrays_are_refused(void **state) {
                  "y_train is missing");
 }
 
+enum { CIFAR_IMAGE = 3072 };
+
+// Record r has the label first + r, after a coarse one for CIFAR-100, and pixel p is label + p.
+static void put_cifar(const char *path, int label_bytes, int first, int records, size_t missing) {
+    static uint8_t bytes[3 * (2 + CIFAR_IMAGE)];
+    uint8_t *at = bytes;
+    for (int label = first; label < first + records; label++) {
+        if (label_bytes == 2)
+            *at++ = 19;
+        *at++ = (uint8_t)label;
+        for (int p = 0; p < CIFAR_IMAGE; p++)
+            *at++ = (uint8_t)(label + p);
+    }
+    put_file(path, bytes, (size_t)(at - bytes) - missing);
+}
+
+static void check_cifar(const char *folder, int64_t train, int64_t test) {
+    clnet_data *data = NULL;
+    assert_ok(clnet_data_load(folder, &data));
+    assert_int_equal(clnet_data_count(data, CLNET_DATA_TRAIN), train);
+    assert_int_equal(clnet_data_count(data, CLNET_DATA_TEST), test);
+    for (int64_t label = 0; label < train + test; label++) {
+        const cn_examples *part = &data->parts[label >= train];
+        int64_t row = label % train;
+        assert_true(cn_shape_equal(&part->x.shape, &CN_SHAPE(part->count, 3, 32, 32)));
+        assert_close(((float *)part->y.data)[row], (double)label, 0);
+        for (int p = 0; p < CIFAR_IMAGE; p++)
+            assert_int_equal(((uint8_t *)part->x.data)[row * CIFAR_IMAGE + p], (label + p) % 256);
+    }
+    clnet_data_destroy(data);
+}
+
+static void cifar_batches_are_read_in_order(void **state) {
+    (void)state;
+    assert_int_equal(mkdir("10", 0700) | mkdir("100", 0700), 0);
+    check_refused("10", "nor data_batch_1.bin or train.bin");
+    for (int batch = 0; batch < 11; batch++)
+        put_cifar(cn_phrase_of("10/data_batch_%d.bin", batch + 1).text, 1, 2 * batch, 2, 0);
+    check_cifar("10", 22, 0);
+    put_cifar("10/test_batch.bin", 1, 22, 3, 0);
+    check_cifar("10/", 22, 3);
+    put_cifar("100/train.bin", 2, 0, 3, 0);
+    put_cifar("100/test.bin", 2, 3, 1, 0);
+    check_cifar("100", 3, 1);
+
+    put_cifar("10/data_batch_2.bin", 1, 2, 2, 1);
+    check_refused("10", "10/data_batch_2.bin: the file is truncated");
+    put_cifar("100/test.bin", 2, 0, 0, 0);
+    check_refused("100", "100/test.bin: the file is truncated, or no binary batch of CIFAR-100");
+    put_cifar("100/test.bin", 2, 3, 1, 0);
+    put_file("100/" IMAGES, images, sizeof images);
+    check_refused("100", "keep one data set in a folder");
+    put_cifar("100/data_batch_1.bin", 1, 0, 1, 0);
+    check_refused("100", "both 100/data_batch_1.bin and 100/train.bin");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        test_in_folder(idx_is_read_gzipped_or_not),  test_in_folder(every_idx_type_is_read),
-        test_in_folder(every_truncation_is_refused), test_in_folder(false_headers_are_refused),
-        test_in_folder(npz_holds_the_same_data),     cmocka_unit_test(bad_arrays_are_refused),
+        test_in_folder(idx_is_read_gzipped_or_not),      test_in_folder(every_idx_type_is_read),
+        test_in_folder(every_truncation_is_refused),     test_in_folder(false_headers_are_refused),
+        test_in_folder(npz_holds_the_same_data),         cmocka_unit_test(bad_arrays_are_refused),
+        test_in_folder(cifar_batches_are_read_in_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -168,6 +168,91 @@ static void scales_and_kinds_of_target_are_honoured(void **state) {
     assert_close(loss_of(bytes, y, 100, entropy, &accuracy), 25500, 1e-6);
 }
 
+// Returns a letter for each parameter: whether an epoch changed it or left it.
+static cn_phrase changes_with_frozen(int count, const char *const *names) {
+    training_task task = pinned_task(&pinned_cases[0]);
+    clnet_model_add_batch_norm(
+        task.model,
+        &(clnet_batch_norm_layer){.size = sizeof(clnet_batch_norm_layer), .name = "n[0]"});
+    task.options.weight_decay = 0.1;
+    task.options.freeze_count = count;
+    task.options.freeze = names;
+    cn_training training;
+    interpreter *oracle = start(&task, &training);
+    double before[8];
+    assert_int_equal(task.model->parameters.count, CN_COUNT(before));
+    for (int i = 0; i < CN_COUNT(before); i++)
+        before[i] = interpreter_read(oracle, task.model->parameters.items[i].name)[0];
+    run_pass(oracle, &training.passes[CN_TRAINING_PASS], NULL);
+    run_pass(oracle, &training.passes[CN_TEST_PASS], NULL);
+    cn_phrase letters = {""};
+    for (int i = 0; i < CN_COUNT(before); i++)
+        letters.text[i] =
+            interpreter_read(oracle, task.model->parameters.items[i].name)[0] == before[i] ? '-'
+                                                                                           : 'c';
+    finish(oracle, &training);
+    training_task_free(&task);
+    return letters;
+}
+
+static void names_layers_and_patterns_freeze(void **state) {
+    (void)state;
+    assert_string_equal(changes_with_frozen(0, NULL).text, "cccccccc");
+    assert_string_equal(changes_with_frozen(1, (const char *[]){"*.bias"}).text, "c-c-c-cc");
+    assert_string_equal(changes_with_frozen(1, (const char *[]){"n[0]"}).text, "cccc----");
+    assert_string_equal(
+        changes_with_frozen(2, (const char *[]){"dense2.weight,*var", "dense1"}).text, "---cccc-");
+}
+
+// The last 7 of 23 are held out, so the rest trains as 16 examples would by themselves.
+static void validation_takes_the_last_examples(void **state) {
+    (void)state;
+    training_task tasks[2] = {pinned_task(&pinned_cases[0]), pinned_task(&pinned_cases[0])};
+    tasks[0].options.validation = 0.3;
+    cn_examples *parts = tasks[1].data->parts;
+    const cn_examples all = parts[CLNET_DATA_TRAIN];
+    parts[CLNET_DATA_TRAIN].count = parts[CLNET_DATA_TRAIN].x.shape.dims[0] =
+        parts[CLNET_DATA_TRAIN].y.shape.dims[0] = 16;
+    parts[CLNET_DATA_TEST] =
+        (cn_examples){7,
+                      {CLNET_U8, CN_SHAPE(7, 7), (uint8_t *)all.x.data + (ptrdiff_t)16 * 7},
+                      {CLNET_F32, CN_SHAPE(7), (float *)all.y.data + 16},
+                      "x",
+                      "y"};
+    double losses[2][2];
+    for (int i = 0; i < 2; i++) {
+        cn_training training;
+        interpreter *oracle = start(&tasks[i], &training);
+        losses[i][0] = run_pass(oracle, &training.passes[CN_TRAINING_PASS], NULL);
+        losses[i][1] =
+            run_pass(oracle, &training.passes[i ? CN_TEST_PASS : CN_VALIDATION_PASS], NULL);
+        finish(oracle, &training);
+        training_task_free(&tasks[i]);
+    }
+    assert_memory_equal(losses[0], losses[1], sizeof losses[0]);
+}
+
+// Its outputs are (0.5, 0.5) for the target (0, 1).
+static void a_closing_softmax_suits_either_loss(void **state) {
+    (void)state;
+    training_task task = {.options = {.size = sizeof task.options}};
+    assert_ok(clnet_model_parse("{\"version\": 1, \"input\": 1, \"layers\": [{\"type\": \"dense\", "
+                                "\"outputs\": 2, \"bias\": false}, {\"type\": \"softmax\"}]}",
+                                0, NULL, &task.model));
+    assert_ok(clnet_data_create(&(clnet_array){CLNET_U8, 1, {1}, (uint8_t[]){0}},
+                                &(clnet_array){CLNET_U8, 1, {1}, (uint8_t[]){1}}, NULL, NULL,
+                                &task.data));
+    for (int squared = 0; squared < 2; squared++) {
+        task.options.loss = squared ? CLNET_LOSS_SQUARED_ERROR : CLNET_LOSS_CROSS_ENTROPY;
+        cn_training training;
+        interpreter *oracle = start(&task, &training);
+        assert_close(run_pass(oracle, &training.passes[CN_TRAINING_PASS], NULL),
+                     squared ? 0.25 : log(2), 1e-9);
+        finish(oracle, &training);
+    }
+    training_task_free(&task);
+}
+
 static void bad_options_are_refused(void **state) {
     (void)state;
     const struct {
@@ -182,6 +267,27 @@ static void bad_options_are_refused(void **state) {
         {{.optimizer = CLNET_OPTIMIZER_SGD, .momentum = 1}, "below 1"},
         {{.momentum = 0.9}, "adam takes no momentum"},
         {{.scale = INFINITY}, "scale"},
+        {{.optimizer = CLNET_OPTIMIZER_ADAMW, .momentum = 0.9}, "adamw takes no momentum"},
+        {{.rate_schedule = (clnet_rate_schedule)5}, "not a clnet_rate_schedule"},
+        {{.rate_decay = 0.5}, "schedule constant takes no decay"},
+        {{.rate_schedule = CLNET_RATE_STEP, .rate_decay = 2}, "at most 1"},
+        {{.rate_schedule = CLNET_RATE_COSINE, .rate_period = 2}, "cosine takes no period"},
+        {{.warmup_steps = -1}, "the warm-up must be"},
+        {{.weight_decay = NAN}, "the weight decay must be"},
+        {{.clip_norm = INFINITY}, "clip"},
+        {{.validation = 1}, "below 1"},
+        {{.validation = 0.01}, "none of the 23 examples for validation"},
+        {{.validation = 0.99}, "none of the 23 examples for training"},
+        {{.patience = 2}, "--validation"},
+        {{.resume = true}, "needs a checkpoint"},
+        {{.flip = true}, "only images can be flipped"},
+        {{.freeze_count = 1}, "NULL"},
+        {{.freeze_count = 1, .freeze = (const char *[]){"dense1,dnse2"}},
+         "no parameter \"dnse2\" to freeze (did you mean \"dense2\"?)"},
+        {{.freeze_count = 1, .freeze = (const char *[]){"dense1.wieght"}}, "\"dense1.weight\"?"},
+        {{.freeze_count = 1, .freeze = (const char *[]){"dense"}}, "no parameter \"dense\""},
+        {{.freeze_count = 1, .freeze = (const char *[]){"dense1,"}}, "no parameter \"\""},
+        {{.freeze_count = 1, .freeze = (const char *[]){"dense*"}}, "nothing to train"},
     };
     training_task task = pinned_task(&pinned_cases[0]);
     cn_training training;
@@ -245,6 +351,9 @@ int main(void) {
         cmocka_unit_test(shuffling_keeps_examples_with_their_targets),
         cmocka_unit_test(first_weights_fill_pytorchs_range),
         cmocka_unit_test(scales_and_kinds_of_target_are_honoured),
+        cmocka_unit_test(names_layers_and_patterns_freeze),
+        cmocka_unit_test(validation_takes_the_last_examples),
+        cmocka_unit_test(a_closing_softmax_suits_either_loss),
         cmocka_unit_test(bad_options_are_refused),
         cmocka_unit_test(data_must_suit_the_model),
     };

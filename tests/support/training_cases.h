@@ -9,7 +9,7 @@
 enum { PINNED_TRAIN = 23, PINNED_TEST = 263, PINNED_BATCH = 8, PINNED_EPOCHS = 10 };
 
 // The first cases are one for each optimizer.
-enum { PINNED_OPTIMIZERS = 3, PINNED_CASES = 6 };
+enum { PINNED_OPTIMIZERS = 4, PINNED_CASES = 10 };
 
 typedef struct {
     clnet_activation activation;
