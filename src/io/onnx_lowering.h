@@ -99,7 +99,7 @@ clnet_value cn_onnx_mean(clnet_graph *graph, clnet_value x, unsigned axes);
 typedef clnet_value cn_onnx_rule(cn_onnx_lowering *self);
 
 // onnx_maps.c
-cn_onnx_rule cn_onnx_unary, cn_onnx_binary, cn_onnx_greater, cn_onnx_div, cn_onnx_pow,
+cn_onnx_rule cn_onnx_unary, cn_onnx_binary, cn_onnx_greater, cn_onnx_div, cn_onnx_mod, cn_onnx_pow,
     cn_onnx_variadic, cn_onnx_mean_of_inputs, cn_onnx_reciprocal, cn_onnx_where, cn_onnx_cast,
     cn_onnx_clip, cn_onnx_relu, cn_onnx_leaky_relu, cn_onnx_prelu, cn_onnx_elu, cn_onnx_selu,
     cn_onnx_gelu, cn_onnx_hard_sigmoid, cn_onnx_hard_swish, cn_onnx_softplus;

@@ -62,6 +62,26 @@ clnet_value cn_onnx_div(cn_onnx_lowering *self) {
     return cn_onnx_quotient(self->graph, a, second_operand(self));
 }
 
+// The remainder has the divisor's sign or, as C's fmod, the dividend's.
+clnet_value cn_onnx_mod(cn_onnx_lowering *self) {
+    clnet_graph *g = self->graph;
+    clnet_value a = cn_onnx_input(self, 0);
+    clnet_value b = cn_onnx_input(self, 1);
+    bool follows_dividend = cn_onnx_integer(self, "fmod", 0);
+    if (!is_float(g, a))
+        return follows_dividend ? cn_subtract(g, a, cn_multiply(g, b, cn_onnx_quotient(g, a, b)))
+                                : cn_binary(g, CN_MOD, a, b);
+    clnet_value size = cn_unary(g, CN_ABS, a);
+    clnet_value period = cn_unary(g, CN_ABS, b);
+    clnet_value rest = cn_multiply(g, cn_unary(g, CN_SIGN, a), cn_binary(g, CN_MOD, size, period));
+    rest = cn_select(g, cn_binary(g, CN_LESS, size, period), a, rest); // b may be infinite
+    if (follows_dividend)
+        return rest;
+    return cn_add(
+        g, rest,
+        cn_only_where(g, is_negative(g, cn_multiply(g, rest, cn_unary(g, CN_SIGN, b))), b));
+}
+
 // By repeated squaring, since floating point is inexact. A power past 63 overflows unless the base
 // is -1, 0 or 1, and then only its parity matters.
 static clnet_value integer_power(clnet_graph *g, clnet_value base, clnet_value exponent) {

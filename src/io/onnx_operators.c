@@ -79,6 +79,7 @@ static const cn_onnx_operator operators[] = {
     {"MaxPool", TAKES(max_pool, 1, 1), .attributes = WINDOW "ceil_mode storage_order"},
     {"Mean", VARIADIC(mean_of_inputs, CN_ADD)},
     {"Min", VARIADIC(variadic, CN_MIN)},
+    {"Mod", TAKES(mod, 2, 2), .attributes = "fmod", .alike = ALL},
     {"Mul", BINARY(binary, CN_MUL)},
     {"Neg", UNARY(CN_NEG)},
     {"Not", UNARY(CN_NOT)},

@@ -120,13 +120,19 @@ static clnet_value margin(clnet_graph *g, clnet_value x, const padding *pad, boo
 }
 
 static clnet_value padded(clnet_graph *g, clnet_value x, padding pad) {
-    int64_t size = cn_shape_of(g, x).dims[pad.axis];
-    if (cn_min(pad.before, pad.after) < -size || cn_max(pad.before, pad.after) >= CN_TOO_LARGE ||
-        cn_min(pad.before, 0) + cn_min(pad.after, 0) < -size)
+    cn_shape shape = cn_shape_of(g, x);
+    int64_t size = shape.dims[pad.axis];
+    if (cn_min(pad.before, pad.after) <= -CN_TOO_LARGE ||
+        cn_max(pad.before, pad.after) >= CN_TOO_LARGE || pad.before + size + pad.after < 0)
         return cn_graph_fail(g,
                              "an axis of %" PRId64 " cannot be padded by %" PRId64 " and %" PRId64,
                              size, pad.before, pad.after);
+    shape.dims[pad.axis] += pad.before + pad.after;
     size += cn_min(pad.before, 0) + cn_min(pad.after, 0);
+    if (size <= 0 && pad.mode != PAD_CONSTANT && shape.dims[pad.axis] > 0)
+        return cn_graph_fail(g, "axis %d has nothing left to repeat", pad.axis);
+    if (size <= 0)
+        return clnet_broadcast(g, pad.fill, shape.rank, shape.dims);
     x = clnet_slice(g, x, pad.axis, -cn_min(pad.before, 0), size, 1);
     pad.before = cn_max(pad.before, 0);
     pad.after = cn_max(pad.after, 0);
@@ -135,8 +141,6 @@ static clnet_value padded(clnet_graph *g, clnet_value x, padding pad) {
     double number = 0;
     if (pad.mode == PAD_CONSTANT && cn_literal_value(g, pad.fill, &number))
         return cn_pad(g, x, pad.axis, pad.before, pad.after, number);
-    if (pad.mode != PAD_CONSTANT && size == 0)
-        return cn_graph_fail(g, "the empty axis %d has nothing to repeat", pad.axis);
     if (pad.mode != PAD_CONSTANT && size == 1)
         pad.mode = PAD_EDGE;
     if ((pad.mode == PAD_REFLECT || pad.mode == PAD_WRAP) && cn_max(pad.before, pad.after) >= size)

@@ -123,33 +123,38 @@ clnet_value cn_onnx_log_softmax(cn_onnx_lowering *self) {
     return cn_subtract(self->graph, x, log_of_exp_sum(self->graph, x, axes));
 }
 
-clnet_value cn_onnx_matmul(cn_onnx_lowering *self) {
-    clnet_graph *g = self->graph;
-    cn_shape left = cn_onnx_input_shape(self, 0);
-    cn_shape right = cn_onnx_input_shape(self, 1);
+// A stack by one matrix is one tall product, whose gradient needs no sum over the stack.
+static clnet_value product_of(clnet_graph *g, clnet_value a, clnet_value b) {
+    cn_shape left = cn_shape_of(g, a);
+    cn_shape right = cn_shape_of(g, b);
     int last = left.rank - 1;
     if (left.rank < 3 || right.rank != 2 || left.dims[last] != right.dims[0])
-        return clnet_matmul(g, cn_onnx_input(self, 0), cn_onnx_input(self, 1));
-    // A stack by one matrix is one tall product, whose gradient needs no sum over the stack.
-    clnet_value rows = cn_reshape(g, cn_onnx_input(self, 0),
-                                  CN_SHAPE(cn_onnx_span(&left, 0, last), right.dims[0]));
+        return clnet_matmul(g, a, b);
+    clnet_value rows = cn_reshape(g, a, CN_SHAPE(cn_onnx_span(&left, 0, last), right.dims[0]));
     left.dims[last] = right.dims[1];
-    return cn_reshape(g, clnet_matmul(g, rows, cn_onnx_input(self, 1)), left);
+    return cn_reshape(g, clnet_matmul(g, rows, b), left);
+}
+
+clnet_value cn_onnx_matmul(cn_onnx_lowering *self) {
+    clnet_value a = cn_onnx_input(self, 0);
+    return product_of(self->graph, a, cn_onnx_input(self, 1));
 }
 
 static clnet_value gemm_factor(cn_onnx_lowering *self, int input, const char *transposes) {
     cn_shape shape = cn_onnx_input_shape(self, input);
-    if (shape.rank != 2)
+    if (shape.rank != 2 && (input == 1 || self->model->opset < 29))
         return cn_graph_fail(self->graph, "its input %d must be a matrix, but has the shape %s",
                              input, cn_shape_phrase(&shape).text);
     clnet_value x = cn_onnx_input(self, input);
-    return cn_onnx_integer(self, transposes, 0) ? cn_swap_last_axes(self->graph, x) : x;
+    return cn_onnx_integer(self, transposes, 0) && shape.rank > 1
+               ? cn_swap_last_axes(self->graph, x)
+               : x;
 }
 
 clnet_value cn_onnx_gemm(cn_onnx_lowering *self) {
     clnet_graph *g = self->graph;
     clnet_value a = gemm_factor(self, 0, "transA");
-    clnet_value product = clnet_matmul(g, a, gemm_factor(self, 1, "transB"));
+    clnet_value product = product_of(g, a, gemm_factor(self, 1, "transB"));
     product = cn_with_number(g, CN_MUL, product, cn_onnx_real(self, "alpha", 1));
     double beta = cn_onnx_real(self, "beta", 1);
     if (!cn_onnx_has_input(self, 2) || beta == 0)
