@@ -7,10 +7,8 @@
 
 #include <string.h>
 
-clnet_status cn_inference_bind(clnet_inference *inference, int count,
-                               const clnet_named_array *inputs) {
-    if (!inference)
-        return CN_FAIL(CLNET_ERROR_INPUT, "the clnet_inference is NULL");
+static clnet_status bind_inputs(clnet_inference *inference, int count,
+                                const clnet_named_array *inputs) {
     if (count < 0 || (count > 0 && !inputs))
         return CN_FAIL(CLNET_ERROR_INPUT, "the inputs are NULL, or their count is negative");
     for (int i = 0; i < inference->ports.input_count; i++)
@@ -119,13 +117,13 @@ static clnet_status run_call(const clnet_inference *self, const cn_call *call) {
 clnet_status clnet_inference_run(clnet_inference *inference, int input_count,
                                  const clnet_named_array *inputs,
                                  const clnet_named_array **outputs) {
-    if (!outputs)
-        return CN_FAIL(CLNET_ERROR_INPUT, "clnet_inference_run: `outputs` is NULL");
+    if (outputs)
+        *outputs = NULL;
+    if (!inference || !outputs)
+        return CN_FAIL(CLNET_ERROR_INPUT, "clnet_inference_run: `inference` or `outputs` is NULL");
     double began = cn_clock_seconds();
-    *outputs = NULL;
-    if (inference)
-        inference->outputs = NULL;
-    CN_TRY(cn_inference_bind(inference, input_count, inputs));
+    inference->outputs = NULL;
+    CN_TRY(bind_inputs(inference, input_count, inputs));
     int index = 0;
     while (index < inference->call_count && !cn_call_suits(&inference->calls[index], inference))
         index++;
@@ -178,7 +176,9 @@ clnet_status clnet_inference_plan(clnet_inference *inference, int input_count,
                                   char **text) {
     if (text)
         *text = NULL;
-    CN_TRY(cn_inference_bind(inference, input_count, inputs));
+    if (!inference)
+        return CN_FAIL(CLNET_ERROR_INPUT, "the clnet_inference is NULL");
+    CN_TRY(bind_inputs(inference, input_count, inputs));
     cn_call call = {0};
     clnet_graph *graph = clnet_graph_create();
     clnet_status status = assume_missing_inputs(inference, &call.arena);

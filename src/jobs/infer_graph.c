@@ -58,9 +58,6 @@ bool cn_call_suits(const cn_call *call, const clnet_inference *inference) {
 static clnet_status check_input(const clnet_inference *inference, int index, cn_shape *shape) {
     const cn_onnx_port *port = &inference->ports.inputs[index];
     const clnet_array *given = inference->given[index];
-    if (!given)
-        return CN_FAIL(CLNET_ERROR_INPUT, "it is missing; give an array of that name, %s %s",
-                       cn_type_name(port->type), cn_onnx_port_phrase(port).text);
     CN_TRY(cn_array_check(given, shape));
     if (given->type != port->type && !(inference->model && given->type == CLNET_U8))
         return CN_FAIL(CLNET_ERROR_INPUT, "it has the type %s, but the model takes %s",
@@ -76,6 +73,9 @@ static clnet_status add_input(cn_call *call, const clnet_inference *inference, i
     const clnet_array *given = inference->given[index];
     if (!given && index >= inference->ports.required_count)
         return CLNET_OK;
+    if (!given)
+        return CN_FAIL(CLNET_ERROR_INPUT, "it is missing; give an array of that name, %s %s",
+                       cn_type_name(port->type), cn_onnx_port_phrase(port).text);
     cn_shape shape;
     CN_TRY(check_input(inference, index, &shape));
     clnet_array *kept = CN_NEW(&call->arena, clnet_array, 1);

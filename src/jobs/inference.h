@@ -43,10 +43,6 @@ struct clnet_inference {
 // The port of that name, or an error that lists the inputs.
 clnet_status cn_inference_find_input(const clnet_inference *inference, const char *name, int *port);
 
-// Fills `given`, by name.
-clnet_status cn_inference_bind(clnet_inference *inference, int count,
-                               const clnet_named_array *inputs);
-
 // Whether the call was made for arrays like those in `given`.
 bool cn_call_suits(const cn_call *call, const clnet_inference *inference);
 
