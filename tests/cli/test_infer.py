@@ -101,6 +101,7 @@ def test_bad_inputs(change, words):
         ("infer model.onnx --inputs in.npz --out model.onnx", "own input"),
         ("infer model.onnx --inputs in.npz --out absent/out.npz", "absent"),
         (f"infer '{MLP}' --inputs in.npz", "has no values yet"),
+        ("simulate model.onnx --time 1", "for clnet-run infer"),
         ("plan model.onnx --lr 0.1", "--data plans training"),
         ("plan model.onnx --inputs in.npz --batch 2", "leave out --batch"),
         ("plan model.onnx --dot --source", "exclude each other"),

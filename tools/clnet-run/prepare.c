@@ -52,6 +52,9 @@ bool is_pipe(const char *path) {
 clnet_status prepare_file(run_state *run, clnet_file_kind kind) {
     const run_options *options = run->options;
     clnet_file_kind found = kind;
+    if (kind == CLNET_FILE_NETWORK && !is_pipe(options->file) && clnet_file_is_onnx(options->file))
+        return BAD_USAGE("%s holds an ONNX model, which is for clnet-run infer or train",
+                         options->file);
     if (!is_pipe(options->file))
         TRY(clnet_file_identify(options->file, &found));
     TRY(found == CLNET_FILE_MODEL ? clnet_model_load(options->file, options->override_count,
