@@ -44,7 +44,7 @@ foreach(source ${test_sources})
 endforeach()
 
 # Plans differ with the number of cores and the vector width, which one machine would never show.
-foreach(name test_operations test_random_graphs)
+foreach(name test_infer test_operations test_random_graphs test_windows)
   target_sources(${name} PRIVATE shims/other_device.c)
   target_link_options(${name} PRIVATE LINKER:--wrap=clGetDeviceInfo)
 endforeach()
@@ -52,6 +52,8 @@ clnet_test(test_random_graphs.many_cores COMMAND test_random_graphs
   ENVIRONMENT CLNET_TARGET=cpu CLNET_TEST_DEVICE=16,4)
 clnet_test(test_random_graphs.large_gpu COMMAND test_random_graphs
   ENVIRONMENT CLNET_TARGET=gpu CLNET_TEST_DEVICE=132,1)
+clnet_test(test_infer.own_memory COMMAND test_infer
+  ENVIRONMENT CLNET_TARGET=cpu CLNET_TEST_DEVICE=2,8)
 clnet_test(test_operations.many_cores COMMAND test_operations
   ENVIRONMENT CLNET_TARGET=cpu CLNET_TEST_DEVICE=12,8)
 

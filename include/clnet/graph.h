@@ -11,6 +11,7 @@
 #define CLNET_MAX_RANK 8
 #define CLNET_MAX_WINDOW_RANK 3
 #define CLNET_NO_VALUE 0
+#define CLNET_MAIN_ROUTINE 0
 
 typedef struct clnet_graph clnet_graph;
 typedef int32_t clnet_value;
@@ -97,7 +98,7 @@ CLNET_API clnet_value clnet_state(clnet_graph *graph, const char *name, clnet_ty
 // A state that starts as `initial`, which must not depend on any input, state or the step.
 CLNET_API clnet_value clnet_state_from(clnet_graph *graph, const char *name, clnet_value initial);
 
-// The number of steps already run, as an i64 scalar.
+// The number of steps that the running routine has already run, as an i64 scalar.
 CLNET_API clnet_value clnet_step(clnet_graph *graph);
 
 // 0, 1, ..., count - 1, as i32.
@@ -177,6 +178,11 @@ CLNET_API void clnet_probe(clnet_graph *graph, const char *name, clnet_value x);
 // Records x in the last step of every `period` steps.
 CLNET_API void clnet_probe_every(clnet_graph *graph, const char *name, clnet_value x,
                                  int64_t period);
+
+// Adds another kind of step, which gets the next values and probes from now on. Routines share all
+// values and states, and each counts its own steps. Returns its number, or -1 after a mistake.
+// A new graph has CLNET_MAIN_ROUTINE, named "step", and the others are 1, 2 and so on.
+CLNET_API int clnet_graph_begin_routine(clnet_graph *graph, const char *name);
 
 // ---- Inspection
 

@@ -21,6 +21,7 @@ typedef struct clnet_session_options {
     uint64_t seed;
     clnet_schedule schedule;
     clnet_profile *profile; // if set, gets the time of every launch and transfer
+    bool resettable;        // keeps a copy of the first state on the host, for clnet_session_reset
 } clnet_session_options;
 
 // Consecutive samples of one probe, valid during the callback.
@@ -74,9 +75,26 @@ CLNET_API clnet_status clnet_session_create(clnet_device *device, const clnet_gr
                                             clnet_session **session);
 CLNET_API void clnet_session_destroy(clnet_session *session);
 
-// Runs more steps, and returns when they are done.
+// Runs more steps of the main routine, and returns when they are done.
 CLNET_API clnet_status clnet_session_run(clnet_session *session, int64_t steps,
                                          const clnet_run_options *options);
+
+// The same for any routine. Its probes are numbered from 0.
+CLNET_API clnet_status clnet_session_run_routine(clnet_session *session, int routine, int64_t steps,
+                                                 const clnet_run_options *options);
+
+// Runs one step of a routine as a function call, with a single wait. `inputs` has an array for each
+// input of the graph and `outputs` one for each probe of the routine, in the order they were added,
+// each with a leading replica axis. A NULL input keeps its value, a NULL output is not fetched, and
+// either list may be NULL. An output is left as it was in a step that its probe does not record.
+// Inputs that were added in a row go up in one transfer. So do the outputs come down, unless long
+// runs' samples lie between them: join outputs into one probe where every microsecond counts.
+CLNET_API clnet_status clnet_session_call(clnet_session *session, int routine,
+                                          const void *const *inputs, void *const *outputs);
+
+// Makes the session what a new one with this seed would be, without compiling again. The report's
+// totals go on. The session must have been made `resettable`.
+CLNET_API clnet_status clnet_session_reset(clnet_session *session, uint64_t seed);
 
 // Sets an input or state. `bytes` is one replica's size, which sets them all alike, or that of all.
 CLNET_API clnet_status clnet_session_write(clnet_session *session, const char *name,
@@ -94,7 +112,7 @@ CLNET_API clnet_status clnet_session_save(clnet_session *session, const char *pa
 // CLNET_ERROR_INPUT and changes nothing.
 CLNET_API clnet_status clnet_session_restore(clnet_session *session, const char *path);
 
-// How many steps have run, those before a restore included. 0 for NULL.
+// How many steps the main routine has run, those before a restore included. 0 for NULL.
 CLNET_API int64_t clnet_session_steps(const clnet_session *session);
 
 CLNET_API clnet_status clnet_session_report(const clnet_session *session, clnet_report *report);

@@ -96,3 +96,16 @@ void clnet_probe_every(clnet_graph *graph, const char *name, clnet_value x, int6
 void clnet_probe(clnet_graph *graph, const char *name, clnet_value x) {
     clnet_probe_every(graph, name, x, 1);
 }
+
+int clnet_graph_begin_routine(clnet_graph *graph, const char *name) {
+    if (!cn_graph_ok(graph))
+        return -1;
+    if (!name || !*name)
+        cn_graph_fail(graph, "a routine needs a name");
+    // A checkpoint finds each routine's step count by its name.
+    CN_EACH (routine, graph->routines)
+        if (name && strcmp(routine->name, name) == 0)
+            cn_graph_fail(graph, "there is already a routine named \"%s\"", name);
+    int routine = cn_graph_begin_routine(graph, name);
+    return cn_graph_ok(graph) ? routine - CN_STEP_ROUTINE : -1;
+}

@@ -157,7 +157,7 @@ typedef struct {
 
 enum {
     CN_SETUP_ROUTINE, // runs once, before any other
-    CN_STEP_ROUTINE,  // the one that the public API builds and runs
+    CN_STEP_ROUTINE,  // CLNET_MAIN_ROUTINE: the public API counts from here
 };
 
 struct clnet_graph {

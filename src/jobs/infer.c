@@ -109,7 +109,8 @@ static clnet_status run_call(const clnet_inference *self, const cn_call *call) {
             return CN_FAIL(CLNET_ERROR_INPUT, "input \"%s\": its data is NULL",
                            self->ports.inputs[port].name);
     }
-    clnet_status status = cn_session_call(call->session, call->uploads, call->downloads);
+    clnet_status status =
+        clnet_session_call(call->session, CLNET_MAIN_ROUTINE, call->uploads, call->downloads);
     // A call goes wrong only through an index, which came from the inputs or the model.
     return status == CLNET_ERROR_RUN ? CLNET_ERROR_INPUT : status;
 }

@@ -1,4 +1,4 @@
-// One step as a function call: one upload, the launches, one download, and a single wait.
+// One step as a function call: the upload, the launches, the download, and a single wait.
 #include "runtime/session.h"
 
 #include "base/clock.h"
@@ -8,35 +8,74 @@
 
 static const double longest_watch_seconds = 500e-6;
 
-// Lays the inputs out as the state pool has them. Their buffers are the plan's first.
-static clnet_status send_inputs(clnet_session *session, const void *const *inputs) {
-    const cn_plan *plan = session->plan;
-    unsigned char *staged = session->drained + cn_plan_pool_bytes(plan, CN_POOL_RING);
-    for (int i = 0; i < plan->input_count; i++) {
-        const cn_buffer *buffer = &plan->buffers.items[i];
-        int64_t size = cn_type_size(buffer->type);
-        int64_t run = buffer->row == buffer->pitch ? buffer->rows : 1;
-        for (int64_t row = 0; row < buffer->rows; row += run)
-            memcpy(staged + buffer->offset + row * buffer->pitch * size,
-                   (const unsigned char *)inputs[i] + row * buffer->row * size,
-                   (size_t)(run * buffer->row * size));
-    }
-    if (plan->input_bytes == 0)
-        return CLNET_OK;
-    session->report.bytes_to_device += plan->input_bytes;
-    return cn_cl_check(
-        clEnqueueWriteBuffer(session->queue, session->pools[CN_POOL_STATE], CL_FALSE, 0,
-                             (size_t)plan->input_bytes, staged, 0, NULL,
-                             cn_time_transfer(session->timing, CN_UPLOAD, plan->input_bytes)),
-        "uploading the inputs");
-}
+// A gap in the ring this small costs less to read than another queued command.
+enum { LARGEST_CALL_GAP = 32 << 10 };
 
-static int64_t sample_bytes(const cn_buffer *buffer) {
+static int64_t host_bytes(const cn_buffer *buffer) {
     return buffer->rows * buffer->row * cn_type_size(buffer->type);
 }
 
+// Each replica has `input_bytes` here, laid out as the start of its part of the state pool.
+static unsigned char *staged_inputs(const clnet_session *session) {
+    return session->drained + cn_plan_pool_bytes(session->plan, CN_POOL_RING);
+}
+
+// Copies an input to its place in a pool, whose replicas are that many bytes `apart`.
+static void place(const cn_plan *plan, const cn_buffer *buffer, const unsigned char *data,
+                  unsigned char *pool, int64_t apart) {
+    int64_t size = cn_type_size(buffer->type);
+    int64_t run = buffer->row == buffer->pitch ? buffer->rows : 1;
+    unsigned char *staged = pool + buffer->offset;
+    for (int64_t replica = 0; replica < plan->graph->replicas; replica++) {
+        for (int64_t row = 0; row < buffer->rows; row += run)
+            memcpy(staged + row * buffer->pitch * size, data + row * buffer->row * size,
+                   (size_t)(run * buffer->row * size));
+        staged += apart;
+        data += host_bytes(buffer);
+    }
+}
+
+static clnet_status upload(clnet_session *session, int64_t start, int64_t end) {
+    if (start == end)
+        return CLNET_OK;
+    const cn_plan *plan = session->plan;
+    int64_t bytes = (end - start) * plan->graph->replicas;
+    cl_mem pool = session->pools[CN_POOL_STATE];
+    size_t origin[3] = {(size_t)start};
+    size_t region[3] = {(size_t)(end - start), (size_t)plan->graph->replicas, 1};
+    const unsigned char *staged = staged_inputs(session);
+    session->report.bytes_to_device += bytes;
+    cl_event *event = cn_time_transfer(session->timing, CN_UPLOAD, bytes);
+    cl_int code =
+        plan->graph->replicas == 1
+            ? clEnqueueWriteBuffer(session->queue, pool, CL_FALSE, origin[0], region[0],
+                                   staged + start, 0, NULL, event)
+            : clEnqueueWriteBufferRect(session->queue, pool, CL_FALSE, origin, origin, region,
+                                       (size_t)plan->state_bytes, 0, (size_t)plan->input_bytes, 0,
+                                       staged, 0, NULL, event);
+    return cn_cl_check(code, "uploading the inputs");
+}
+
+// The inputs' buffers are the plan's first.
+static clnet_status send_inputs(clnet_session *session, const void *const *inputs) {
+    int64_t start = 0;
+    int64_t end = 0;
+    for (int i = 0; inputs && i < session->plan->input_count; i++) {
+        const cn_buffer *buffer = &session->plan->buffers.items[i];
+        if (!inputs[i])
+            continue;
+        place(session->plan, buffer, inputs[i], staged_inputs(session), session->plan->input_bytes);
+        if (buffer->offset != end) {
+            CN_TRY(upload(session, start, end));
+            start = buffer->offset;
+        }
+        end = buffer->offset + buffer->bytes;
+    }
+    return upload(session, start, end);
+}
+
 // Being put to sleep and woken takes as long as a small model's whole call.
-static clnet_status watch(clnet_session *session, cl_event done) {
+static clnet_status watch_for(clnet_session *session, cl_event done) {
     CN_TRY(cn_cl_check(clFlush(session->queue), "starting the queue"));
     double until = cn_clock_seconds() + longest_watch_seconds;
     cl_int state = CL_QUEUED;
@@ -50,54 +89,129 @@ static clnet_status watch(clnet_session *session, cl_event done) {
                                 : cn_cl_check(clWaitForEvents(1, &done), "running the kernels");
 }
 
-static clnet_status download(clnet_session *session, int64_t bytes) {
-    // Only a resident plan leaves the host a core to watch with.
-    bool watches = session->plan->routines[CN_STEP_ROUTINE].resident && !session->timing;
-    cl_event done = NULL;
-    session->report.bytes_from_device += bytes;
-    CN_TRY(cn_cl_check(clEnqueueReadBuffer(
-                           session->queue, session->rings[0], !watches, 0, (size_t)bytes,
-                           session->drained, 0, NULL,
-                           watches ? &done : cn_time_transfer(session->timing, CN_DOWNLOAD, bytes)),
-                       "running the kernels"));
-    if (!watches)
-        return CLNET_OK;
-    clnet_status status = watch(session, done);
+static clnet_status watch(clnet_session *session, cl_event done) {
+    clnet_status status = watch_for(session, done);
     cl_int released = clReleaseEvent(done);
     return status == CLNET_OK ? cn_cl_check(released, "releasing an event") : status;
 }
 
-static clnet_status fetch_outputs(clnet_session *session, void *const *outputs) {
+// Only a resident plan for one replica leaves the host a core to watch with.
+static bool is_watched(const clnet_session *session, int routine) {
+    return session->plan->routines[routine].resident && session->plan->graph->replicas == 1 &&
+           !session->timing;
+}
+
+// `done` may be NULL, and must be where there is a profile.
+static clnet_status read_ring(clnet_session *session, int64_t start, int64_t end, bool blocks,
+                              cl_event *done) {
+    session->report.bytes_from_device += end - start;
+    return cn_cl_check(
+        clEnqueueReadBuffer(session->queue, session->rings[0], blocks, (size_t)start,
+                            (size_t)(end - start), session->drained + start, 0, NULL,
+                            done ? done
+                                 : cn_time_transfer(session->timing, CN_DOWNLOAD, end - start)),
+        "running the kernels");
+}
+
+static clnet_status read_and_wait(clnet_session *session, int routine, int64_t start, int64_t end) {
+    if (!is_watched(session, routine))
+        return read_ring(session, start, end, true, NULL);
+    cl_event done = NULL;
+    CN_TRY(read_ring(session, start, end, false, &done));
+    return watch(session, done);
+}
+
+// Where an output lies in the ring. It has no bytes if it is not wanted, or not due in this step.
+typedef struct {
+    int64_t offset;
+    int64_t bytes;
+} ring_span;
+
+static ring_span span_of(const cn_plan *plan, const cn_batch *batch, void *const *outputs,
+                         int index) {
+    const cn_probe *probe = &plan->graph->routines.items[batch->routine].probes.items[index];
+    const cn_buffer *buffer =
+        &plan->buffers.items[plan->routines[batch->routine].first_ring_buffer + index];
+    bool fetched = outputs[index] && (batch->first_step + 1) % probe->period == 0;
+    return (ring_span){buffer->offset, fetched ? host_bytes(buffer) * plan->graph->replicas : 0};
+}
+
+static int count_outputs(const cn_plan *plan, const cn_batch *batch, void *const *outputs) {
+    return outputs ? plan->graph->routines.items[batch->routine].probes.count : 0;
+}
+
+// Returns the bytes that it copied.
+static int64_t hand_over(const cn_plan *plan, const cn_batch *batch, const unsigned char *ring,
+                         void *const *outputs) {
+    int64_t bytes = 0;
+    for (int i = 0; i < count_outputs(plan, batch, outputs); i++) {
+        ring_span span = span_of(plan, batch, outputs, i);
+        if (span.bytes > 0)
+            memcpy(outputs[i], ring + span.offset, (size_t)span.bytes);
+        bytes += span.bytes;
+    }
+    return bytes;
+}
+
+static clnet_status fetch_outputs(clnet_session *session, const cn_batch *batch,
+                                  void *const *outputs) {
     const cn_plan *plan = session->plan;
-    const cn_buffer *buffers =
-        plan->buffers.items + plan->routines[CN_STEP_ROUTINE].first_ring_buffer;
-    int count = plan->graph->routines.items[CN_STEP_ROUTINE].probes.count;
-    int64_t end =
-        count > 0 ? buffers[count - 1].offset + sample_bytes(&buffers[count - 1]) : CN_RING_HEADER;
-    CN_TRY(download(session, end));
-    CN_TRY(cn_check_failure_word(session, NULL));
-    for (int i = 0; i < count; i++)
-        if (buffers[i].rows > 0)
-            memcpy(outputs[i], session->drained + buffers[i].offset,
-                   (size_t)sample_bytes(&buffers[i]));
+    int64_t start = 0;
+    int64_t end = CN_RING_HEADER;
+    for (int i = 0; i < count_outputs(plan, batch, outputs); i++) {
+        ring_span span = span_of(plan, batch, outputs, i);
+        if (span.bytes == 0)
+            continue;
+        if (span.offset - end > LARGEST_CALL_GAP) {
+            CN_TRY(read_ring(session, start, end, false, NULL));
+            start = span.offset;
+        }
+        end = span.offset + span.bytes;
+    }
+    CN_TRY(read_and_wait(session, batch->routine, start, end));
+    CN_TRY(cn_check_failure_word(session, session->drained, NULL));
+    hand_over(plan, batch, session->drained, outputs);
     return CLNET_OK;
 }
 
-static clnet_status call(clnet_session *session, const void *const *inputs, void *const *outputs) {
-    cn_batch batch = {.routine = CN_STEP_ROUTINE,
-                      .first_step = session->progress[CN_STEP_ROUTINE].steps++,
-                      .steps = 1};
-    session->report.steps++;
-    CN_TRY(send_inputs(session, inputs));
+// Each queued command costs more than a small model's work, so here the launch is the only one.
+static clnet_status call_in_shared_memory(clnet_session *session, cn_batch batch,
+                                          const void *const *inputs, void *const *outputs) {
+    const cn_plan *plan = session->plan;
+    for (int i = 0; inputs && i < plan->input_count; i++) {
+        if (inputs[i]) {
+            place(plan, &plan->buffers.items[i], inputs[i], session->shared_state,
+                  plan->state_bytes);
+            session->report.bytes_to_device += host_bytes(&plan->buffers.items[i]);
+        }
+    }
+    cl_event done = NULL;
+    batch.launched = &done;
     CN_TRY(cn_enqueue_steps(session, &batch));
-    return fetch_outputs(session, outputs);
+    CN_TRY(watch(session, done));
+    CN_TRY(cn_check_failure_word(session, session->shared_ring, NULL));
+    session->report.bytes_from_device += hand_over(plan, &batch, session->shared_ring, outputs);
+    return CLNET_OK;
 }
 
-clnet_status cn_session_call(clnet_session *session, const void *const *inputs,
-                             void *const *outputs) {
-    CN_TRY(cn_check_runnable(session, CN_STEP_ROUTINE, 1));
+static clnet_status call(clnet_session *session, int routine, const void *const *inputs,
+                         void *const *outputs) {
+    cn_batch batch = {
+        .routine = routine, .first_step = session->progress[routine].steps++, .steps = 1};
+    session->report.steps++;
+    if (session->shared_state && is_watched(session, routine))
+        return call_in_shared_memory(session, batch, inputs, outputs);
+    CN_TRY(send_inputs(session, inputs));
+    CN_TRY(cn_enqueue_steps(session, &batch));
+    return fetch_outputs(session, &batch, outputs);
+}
+
+clnet_status clnet_session_call(clnet_session *session, int routine, const void *const *inputs,
+                                void *const *outputs) {
+    CN_TRY(cn_find_routine(session, routine, &routine));
+    CN_TRY(cn_check_runnable(session, routine, 1));
     double began = cn_clock_seconds();
-    clnet_status status = call(session, inputs, outputs);
+    clnet_status status = call(session, routine, inputs, outputs);
     if (status != CLNET_OK)
         cn_settle(session, status);
     session->report.run_seconds += cn_clock_seconds() - began;

@@ -34,9 +34,10 @@ static clnet_status enqueue(clnet_session *session, const cn_batch *batch, int i
     size_t group[2] = {(size_t)session->plan->target.group_size, 1};
     size_t grid[2] = {group[0] * (size_t)launch->groups, (size_t)session->plan->graph->replicas};
     session->report.launches++;
-    return cn_cl_check(clEnqueueNDRangeKernel(session->queue, kernel, 2, NULL, grid, group, 0, NULL,
-                                              cn_time_kernel(session->timing)),
-                       "launching a kernel");
+    return cn_cl_check(
+        clEnqueueNDRangeKernel(session->queue, kernel, 2, NULL, grid, group, 0, NULL,
+                               batch->launched ? batch->launched : cn_time_kernel(session->timing)),
+        "launching a kernel");
 }
 
 clnet_status cn_warm_kernels(clnet_session *session) {

@@ -13,10 +13,4 @@ clnet_status cn_session_run_routine(clnet_session *session, int routine, int64_t
 clnet_status cn_session_check_fit(clnet_device *device, const clnet_graph *graph,
                                   const clnet_session_options *options);
 
-// Runs one step as a function call, with one upload and one download. `inputs` holds an array for
-// each input of the graph, in the order they were added, and `outputs` room for each probe's
-// sample. The graph has one replica.
-clnet_status cn_session_call(clnet_session *session, const void *const *inputs,
-                             void *const *outputs);
-
 #endif

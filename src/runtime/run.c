@@ -53,9 +53,10 @@ static clnet_status read_ring(clnet_session *session, const cn_batch *batch, int
         "downloading samples");
 }
 
-clnet_status cn_check_failure_word(const clnet_session *session, const cn_batch *batch) {
+clnet_status cn_check_failure_word(const clnet_session *session, const unsigned char *ring,
+                                   const cn_batch *batch) {
     int32_t value = 0;
-    memcpy(&value, session->drained, sizeof value);
+    memcpy(&value, ring, sizeof value);
     if (value == 0)
         return CLNET_OK;
     const clnet_graph *graph = session->plan->graph;
@@ -92,7 +93,7 @@ static clnet_status drain(clnet_session *session, const cn_batch *batch,
     }
     CN_TRY(read_ring(session, batch, start, end));
     if (can_fail)
-        CN_TRY(cn_check_failure_word(session, batch));
+        CN_TRY(cn_check_failure_word(session, session->drained, batch));
     for (int i = 0; i < probes; i++) {
         clnet_samples samples = samples_of(session, batch, i);
         if (samples.count > 0)
@@ -128,9 +129,13 @@ static clnet_status run_batches(clnet_session *session, int routine, int64_t ste
     bool stopping = options->on_progress && !options->on_progress(options->context, 0, steps);
     for (int ring = 0; done < queued || (queued < steps && !stopping); ring = !ring) {
         if (queued < steps && !stopping) {
-            batches[ring] = (cn_batch){
-                routine, progress->steps,
-                cn_min(cn_min(progress->batch_steps, overlapping), steps - queued), ring, NULL};
+            batches[ring] =
+                (cn_batch){routine,
+                           progress->steps,
+                           cn_min(cn_min(progress->batch_steps, overlapping), steps - queued),
+                           ring,
+                           NULL,
+                           NULL};
             CN_TRY(cn_enqueue_batch(session, &batches[ring]));
             queued += batches[ring].steps;
             progress->steps += batches[ring].steps;
@@ -159,6 +164,17 @@ void cn_settle(clnet_session *session, clnet_status failure) {
         sound &= clEnqueueFillBuffer(session->queue, session->rings[ring], &zero, sizeof zero, 0,
                                      sizeof zero, 0, NULL, NULL) == CL_SUCCESS;
     session->broken |= clFinish(session->queue) != CL_SUCCESS || !sound;
+}
+
+clnet_status cn_find_routine(const clnet_session *session, int number, int *routine) {
+    if (!session)
+        return CN_FAIL(CLNET_ERROR_INPUT, "the session is NULL");
+    int count = session->routine_count - CN_STEP_ROUTINE;
+    if (number < 0 || number >= count)
+        return CN_FAIL(CLNET_ERROR_INPUT, "no routine %d: the graph's are 0 to %d", number,
+                       count - 1);
+    *routine = CN_STEP_ROUTINE + number;
+    return CLNET_OK;
 }
 
 clnet_status cn_check_runnable(const clnet_session *session, int routine, int64_t steps) {
@@ -190,4 +206,10 @@ clnet_status cn_session_run_routine(clnet_session *session, int routine, int64_t
 clnet_status clnet_session_run(clnet_session *session, int64_t steps,
                                const clnet_run_options *options) {
     return cn_session_run_routine(session, CN_STEP_ROUTINE, steps, options);
+}
+
+clnet_status clnet_session_run_routine(clnet_session *session, int routine, int64_t steps,
+                                       const clnet_run_options *options) {
+    CN_TRY(cn_find_routine(session, routine, &routine));
+    return cn_session_run_routine(session, routine, steps, options);
 }

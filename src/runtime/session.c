@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/sized.h"
 #include "runtime/program.h"
+#include "runtime/shared_memory.h"
 #include "runtime/target.h"
 
 #include <stdlib.h>
@@ -101,12 +102,22 @@ static clnet_status start_timing(clnet_session *session, clnet_profile *profile)
                             &session->report, &session->timing);
 }
 
+static clnet_status run_setup(clnet_session *session) {
+    int64_t steps = session->report.steps;
+    clnet_status status = cn_session_run_routine(session, CN_SETUP_ROUTINE, 1, NULL);
+    session->report.steps = steps;
+    return status;
+}
+
 static clnet_status start(clnet_session *session, const clnet_graph *graph,
                           const clnet_session_options *given) {
     double began = cn_clock_seconds();
     clnet_session_options options;
     CN_TRY(plan_for(session->device, graph, given, &options, &session->plan));
     session->seed = options.seed;
+    session->routine_count = graph->routines.count;
+    if (options.resettable)
+        CN_TRY(cn_keep_first_state(session));
     CN_TRY(cn_emit(session->plan, &session->program));
     cn_arena *arena = &session->program.arena;
     session->progress = CN_NEW(arena, cn_progress, graph->routines.count);
@@ -123,8 +134,7 @@ static clnet_status start(clnet_session *session, const clnet_graph *graph,
     session->report.run_seconds = cn_clock_seconds() - planned;
     CN_TRY(compile(session));
     session->report.compile_seconds = cn_clock_seconds() - began - session->report.run_seconds;
-    CN_TRY(cn_session_run_routine(session, CN_SETUP_ROUTINE, 1, NULL));
-    session->report.steps = 0;
+    CN_TRY(run_setup(session));
     return options.profile ? start_timing(session, options.profile) : CLNET_OK;
 }
 
@@ -142,6 +152,28 @@ clnet_status clnet_session_create(clnet_device *device, const clnet_graph *graph
         *session = made;
     else
         clnet_session_destroy(made);
+    return status;
+}
+
+static clnet_status reset(clnet_session *session, uint64_t seed) {
+    double began = cn_clock_seconds();
+    session->seed = seed;
+    for (int i = 0; i < session->routine_count; i++)
+        session->progress[i].steps = 0;
+    CN_TRY(cn_bind_kernels(session));
+    CN_TRY(cn_upload_first_state(session));
+    session->report.run_seconds += cn_clock_seconds() - began;
+    return run_setup(session);
+}
+
+clnet_status clnet_session_reset(clnet_session *session, uint64_t seed) {
+    CN_TRY(cn_check_runnable(session, CN_STEP_ROUTINE, 0));
+    if (!session->resettable)
+        return CN_FAIL(CLNET_ERROR_INPUT,
+                       "the session kept no first state; set `resettable` in its options");
+    clnet_status status = reset(session, seed);
+    // A setup routine that failed has left a state that is known, and another seed may do.
+    session->broken |= status != CLNET_OK && status != CLNET_ERROR_RUN;
     return status;
 }
 
@@ -174,6 +206,8 @@ void clnet_session_destroy(clnet_session *session) {
     for (size_t i = 0; i < sizeof buffers / sizeof(cl_mem); i++)
         if (buffers[i])
             (void)clReleaseMemObject(buffers[i]);
+    cn_free_shared(session->device, session->shared_state);
+    cn_free_shared(session->device, session->shared_ring);
     cn_program_free(&session->program);
     cn_plan_destroy(session->plan);
     free(session);

@@ -17,7 +17,9 @@ struct clnet_session {
     cn_plan *plan; // its graph's arrays were the caller's, and are gone once they are uploaded
     cn_program program;
     uint64_t seed;
+    int routine_count;     // without those that planning added
     cn_progress *progress; // by routine
+    bool resettable;       // the plan's graph has its own copy of what the state pool starts with
     clnet_report report;
     cn_timing *timing; // NULL without a profile
     bool broken;       // the device failed in a run, so its state is unknown
@@ -31,6 +33,9 @@ struct clnet_session {
     cl_mem table;
     cl_mem pinned; // host memory that rings are read into, and then room for a call's inputs
     unsigned char *drained;
+    // The state pool and the first ring, where the host can reach them; else NULL.
+    unsigned char *shared_state;
+    unsigned char *shared_ring;
     cl_mem clblast_scratch;
     size_t clblast_scratch_bytes;
 };
@@ -42,6 +47,7 @@ typedef struct {
     int64_t steps;
     int ring;
     cl_event done;
+    cl_event *launched; // if set, it gets the event of a resident routine's one launch
 } cn_batch;
 
 // ---- transfer.c
@@ -54,6 +60,12 @@ clnet_status cn_pin_host_memory(clnet_session *session, cl_command_queue queue, 
 
 // Makes the pools and rings, and uploads the table and the graph's arrays.
 clnet_status cn_upload_model(clnet_session *session);
+
+// Gives the plan's graph its own copy of the state pool's arrays, for cn_upload_first_state.
+clnet_status cn_keep_first_state(clnet_session *session);
+
+// Makes the state pool what it was before the setup routine ran.
+clnet_status cn_upload_first_state(clnet_session *session);
 
 // ---- launch.c
 
@@ -74,12 +86,15 @@ clnet_status cn_enqueue_batch(clnet_session *session, cn_batch *batch);
 // The next limit on a batch, after the host waited that many seconds for one of `steps` steps.
 int64_t cn_next_batch_steps(int64_t limit, int64_t planned, int64_t steps, double waited);
 
+// Turns the public number of a routine into its index, or fails if there is none.
+clnet_status cn_find_routine(const clnet_session *session, int number, int *routine);
+
 // Fails if the session cannot run that many more steps.
 clnet_status cn_check_runnable(const clnet_session *session, int routine, int64_t steps);
 
-// Fails if a kernel set the failure word, which has been read to the start of `drained`. `batch`
-// may be NULL.
-clnet_status cn_check_failure_word(const clnet_session *session, const cn_batch *batch);
+// Fails if a kernel set the failure word at the start of `ring`. `batch` may be NULL.
+clnet_status cn_check_failure_word(const clnet_session *session, const unsigned char *ring,
+                                   const cn_batch *batch);
 
 // After a run that failed: leaves the device idle and the failure words clear, or the session
 // broken.

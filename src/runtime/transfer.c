@@ -2,6 +2,7 @@
 #include "runtime/session.h"
 
 #include "base/clock.h"
+#include "runtime/shared_memory.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -17,6 +18,7 @@ typedef struct {
     int64_t staged;
     int64_t end; // of the last array: what starts there may join the same transfer
     unsigned char *staging;
+    bool state_only; // the shared pool is there already
 } uploader;
 
 static clnet_status write_now(clnet_session *session, cl_mem buffer, int64_t offset, int64_t bytes,
@@ -87,7 +89,7 @@ static clnet_status put_arrays(uploader *up, const cn_buffer *only, const void *
                                bool per_replica) {
     const cn_plan *plan = up->session->plan;
     // The shared pool goes first, as if it were the replica before the first.
-    for (int64_t replica = -1; replica < plan->graph->replicas; replica++) {
+    for (int64_t replica = up->state_only ? 0 : -1; replica < plan->graph->replicas; replica++) {
         const cn_buffer *end = only ? only + 1 : plan->buffers.items + plan->buffers.count;
         for (const cn_buffer *buffer = only ? only : plan->buffers.items; buffer != end; buffer++) {
             if (buffer->pool != (replica < 0 ? CN_POOL_SHARED : CN_POOL_STATE))
@@ -103,9 +105,8 @@ static clnet_status put_arrays(uploader *up, const cn_buffer *only, const void *
     return flush(up);
 }
 
-static clnet_status upload(clnet_session *session, const cn_buffer *only, const void *data,
-                           bool per_replica) {
-    uploader up = {.session = session, .staging = malloc(STAGING_BYTES)};
+static clnet_status upload(uploader up, const cn_buffer *only, const void *data, bool per_replica) {
+    up.staging = malloc(STAGING_BYTES);
     if (!up.staging)
         return CN_OUT_OF_MEMORY();
     clnet_status status = put_arrays(&up, only, data, per_replica);
@@ -113,20 +114,30 @@ static clnet_status upload(clnet_session *session, const cn_buffer *only, const 
     return status;
 }
 
-clnet_status cn_create_buffer(clnet_session *session, int64_t bytes, cl_mem *buffer) {
+static cl_int clear(clnet_session *session, cl_mem buffer, int64_t bytes) {
+    cl_uint zero = 0;
+    return clEnqueueFillBuffer(session->queue, buffer, &zero, sizeof zero, 0, (size_t)bytes, 0,
+                               NULL, NULL);
+}
+
+// With `host`, the buffer is in memory that the host shares.
+static clnet_status create_buffer(clnet_session *session, int64_t bytes, unsigned char **host,
+                                  cl_mem *buffer) {
     cn_phrase doing = cn_phrase_of("allocating %s", cn_bytes_phrase((double)bytes).text);
     cl_int code = CL_SUCCESS;
     bytes = cn_round_up(bytes, sizeof(cl_uint));
-    *buffer = clCreateBuffer(cn_device_context(session->device), CL_MEM_READ_WRITE, (size_t)bytes,
-                             NULL, &code);
+    *buffer = host ? cn_shared_buffer(session->device, (size_t)bytes, host, &code)
+                   : clCreateBuffer(cn_device_context(session->device), CL_MEM_READ_WRITE,
+                                    (size_t)bytes, NULL, &code);
     CN_TRY(cn_cl_check(code, doing.text));
     session->report.device_bytes += bytes;
     // Some drivers allocate only at first use, so this is also where a lack of memory shows.
-    cl_uint zero = 0;
-    CN_TRY(cn_cl_check(clEnqueueFillBuffer(session->queue, *buffer, &zero, sizeof zero, 0,
-                                           (size_t)bytes, 0, NULL, NULL),
-                       doing.text));
+    CN_TRY(cn_cl_check(clear(session, *buffer, bytes), doing.text));
     return cn_cl_check(clFinish(session->queue), doing.text);
+}
+
+clnet_status cn_create_buffer(clnet_session *session, int64_t bytes, cl_mem *buffer) {
+    return create_buffer(session, bytes, NULL, buffer);
 }
 
 clnet_status cn_pin_host_memory(clnet_session *session, cl_command_queue queue, size_t bytes,
@@ -141,19 +152,47 @@ clnet_status cn_pin_host_memory(clnet_session *session, cl_command_queue queue, 
 }
 
 clnet_status cn_upload_model(clnet_session *session) {
+    bool shares = session->plan->input_count > 0 && cn_shares_memory(session->device);
     for (cn_pool pool = 0; pool < CN_POOL_RING; pool++)
-        CN_TRY(cn_create_buffer(session, cn_plan_pool_bytes(session->plan, pool),
-                                &session->pools[pool]));
+        CN_TRY(create_buffer(session, cn_plan_pool_bytes(session->plan, pool),
+                             shares && pool == CN_POOL_STATE ? &session->shared_state : NULL,
+                             &session->pools[pool]));
     int64_t ring_bytes = cn_plan_pool_bytes(session->plan, CN_POOL_RING);
     for (int ring = 0; ring < 2; ring++)
-        CN_TRY(cn_create_buffer(session, ring_bytes, &session->rings[ring]));
-    CN_TRY(cn_pin_host_memory(session, session->drain_queue,
-                              (size_t)(ring_bytes + session->plan->input_bytes), &session->pinned,
-                              &session->drained));
+        CN_TRY(create_buffer(session, ring_bytes,
+                             shares && ring == 0 ? &session->shared_ring : NULL,
+                             &session->rings[ring]));
+    int64_t input_bytes = session->plan->input_bytes * session->plan->graph->replicas;
+    CN_TRY(cn_pin_host_memory(session, session->drain_queue, (size_t)(ring_bytes + input_bytes),
+                              &session->pinned, &session->drained));
     int64_t table_bytes = session->program.table.count * (int64_t)sizeof(int64_t);
     CN_TRY(cn_create_buffer(session, table_bytes, &session->table));
     CN_TRY(write_now(session, session->table, 0, table_bytes, session->program.table.items));
-    return upload(session, NULL, NULL, false);
+    return upload((uploader){.session = session}, NULL, NULL, false);
+}
+
+clnet_status cn_keep_first_state(clnet_session *session) {
+    cn_plan *plan = session->plan;
+    CN_EACH (buffer, plan->buffers) {
+        cn_node *node =
+            buffer->pool == CN_POOL_STATE ? plan->graph->nodes.items[buffer->value] : NULL;
+        if (!node || !node->stored.data)
+            continue;
+        int64_t copies = node->stored.per_replica ? plan->graph->replicas : 1;
+        node->stored.data = cn_arena_copy(&plan->arena, node->stored.data, (size_t)copies,
+                                          (size_t)host_bytes(buffer));
+        if (!node->stored.data)
+            return CLNET_ERROR_MEMORY;
+    }
+    session->resettable = true;
+    return CLNET_OK;
+}
+
+clnet_status cn_upload_first_state(clnet_session *session) {
+    CN_TRY(cn_cl_check(clear(session, session->pools[CN_POOL_STATE],
+                             cn_plan_pool_bytes(session->plan, CN_POOL_STATE)),
+                       "clearing the state"));
+    return upload((uploader){.session = session, .state_only = true}, NULL, NULL, false);
 }
 
 static clnet_status find_array(const clnet_session *session, const char *name, const void *data,
@@ -195,7 +234,7 @@ clnet_status clnet_session_write(clnet_session *session, const char *name, const
     if (per_replica)
         CN_TRY(check_size(session, buffer, bytes));
     double began = cn_clock_seconds();
-    clnet_status status = upload(session, buffer, data, per_replica);
+    clnet_status status = upload((uploader){.session = session}, buffer, data, per_replica);
     session->report.run_seconds += cn_clock_seconds() - began;
     return status;
 }

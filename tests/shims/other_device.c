@@ -1,6 +1,6 @@
 // Lets the device tests plan as if for other hardware, while the kernels still run on this device.
 // The linker sends the library's clGetDeviceInfo here. CLNET_TEST_DEVICE is "UNITS,WIDTH", where a
-// width of 1 stands for a GPU.
+// width of 1 stands for a GPU. Such a device does not share the host's memory.
 #include "runtime/opencl.h"
 
 #include <stdlib.h>
@@ -22,6 +22,8 @@ cl_int __wrap_clGetDeviceInfo(cl_device_id id, cl_device_info name, size_t size,
         *(cl_uint *)value = units;
     if (name == CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT)
         *(cl_uint *)value = width;
+    if (name == CL_DEVICE_HOST_UNIFIED_MEMORY)
+        *(cl_bool *)value = CL_FALSE;
     if (name == CL_DEVICE_TYPE)
         *(cl_device_type *)value = width == 1 ? CL_DEVICE_TYPE_GPU : CL_DEVICE_TYPE_CPU;
     return code;
