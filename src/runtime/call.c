@@ -20,16 +20,17 @@ static unsigned char *staged_inputs(const clnet_session *session) {
     return session->drained + cn_plan_pool_bytes(session->plan, CN_POOL_RING);
 }
 
-static void stage(clnet_session *session, const cn_buffer *buffer, const unsigned char *data) {
-    const cn_plan *plan = session->plan;
+// Copies an input to its place in a pool, whose replicas are that many bytes `apart`.
+static void place(const cn_plan *plan, const cn_buffer *buffer, const unsigned char *data,
+                  unsigned char *pool, int64_t apart) {
     int64_t size = cn_type_size(buffer->type);
     int64_t run = buffer->row == buffer->pitch ? buffer->rows : 1;
-    unsigned char *staged = staged_inputs(session) + buffer->offset;
+    unsigned char *staged = pool + buffer->offset;
     for (int64_t replica = 0; replica < plan->graph->replicas; replica++) {
         for (int64_t row = 0; row < buffer->rows; row += run)
             memcpy(staged + row * buffer->pitch * size, data + row * buffer->row * size,
                    (size_t)(run * buffer->row * size));
-        staged += plan->input_bytes;
+        staged += apart;
         data += host_bytes(buffer);
     }
 }
@@ -63,7 +64,7 @@ static clnet_status send_inputs(clnet_session *session, const void *const *input
         const cn_buffer *buffer = &session->plan->buffers.items[i];
         if (!inputs[i])
             continue;
-        stage(session, buffer, inputs[i]);
+        place(session->plan, buffer, inputs[i], staged_inputs(session), session->plan->input_bytes);
         if (buffer->offset != end) {
             CN_TRY(upload(session, start, end));
             start = buffer->offset;
@@ -74,7 +75,7 @@ static clnet_status send_inputs(clnet_session *session, const void *const *input
 }
 
 // Being put to sleep and woken takes as long as a small model's whole call.
-static clnet_status watch(clnet_session *session, cl_event done) {
+static clnet_status watch_for(clnet_session *session, cl_event done) {
     CN_TRY(cn_cl_check(clFlush(session->queue), "starting the queue"));
     double until = cn_clock_seconds() + longest_watch_seconds;
     cl_int state = CL_QUEUED;
@@ -86,6 +87,18 @@ static clnet_status watch(clnet_session *session, cl_event done) {
     } while (state > CL_COMPLETE && cn_clock_seconds() < until);
     return state == CL_COMPLETE ? CLNET_OK
                                 : cn_cl_check(clWaitForEvents(1, &done), "running the kernels");
+}
+
+static clnet_status watch(clnet_session *session, cl_event done) {
+    clnet_status status = watch_for(session, done);
+    cl_int released = clReleaseEvent(done);
+    return status == CLNET_OK ? cn_cl_check(released, "releasing an event") : status;
+}
+
+// Only a resident plan for one replica leaves the host a core to watch with.
+static bool is_watched(const clnet_session *session, int routine) {
+    return session->plan->routines[routine].resident && session->plan->graph->replicas == 1 &&
+           !session->timing;
 }
 
 // `done` may be NULL, and must be where there is a profile.
@@ -101,15 +114,11 @@ static clnet_status read_ring(clnet_session *session, int64_t start, int64_t end
 }
 
 static clnet_status read_and_wait(clnet_session *session, int routine, int64_t start, int64_t end) {
-    // Only a resident plan for one replica leaves the host a core to watch with.
-    if (!session->plan->routines[routine].resident || session->plan->graph->replicas > 1 ||
-        session->timing)
+    if (!is_watched(session, routine))
         return read_ring(session, start, end, true, NULL);
     cl_event done = NULL;
     CN_TRY(read_ring(session, start, end, false, &done));
-    clnet_status status = watch(session, done);
-    cl_int released = clReleaseEvent(done);
-    return status == CLNET_OK ? cn_cl_check(released, "releasing an event") : status;
+    return watch(session, done);
 }
 
 // Where an output lies in the ring. It has no bytes if it is not wanted, or not due in this step.
@@ -127,13 +136,29 @@ static ring_span span_of(const cn_plan *plan, const cn_batch *batch, void *const
     return (ring_span){buffer->offset, fetched ? host_bytes(buffer) * plan->graph->replicas : 0};
 }
 
+static int count_outputs(const cn_plan *plan, const cn_batch *batch, void *const *outputs) {
+    return outputs ? plan->graph->routines.items[batch->routine].probes.count : 0;
+}
+
+// Returns the bytes that it copied.
+static int64_t hand_over(const cn_plan *plan, const cn_batch *batch, const unsigned char *ring,
+                         void *const *outputs) {
+    int64_t bytes = 0;
+    for (int i = 0; i < count_outputs(plan, batch, outputs); i++) {
+        ring_span span = span_of(plan, batch, outputs, i);
+        if (span.bytes > 0)
+            memcpy(outputs[i], ring + span.offset, (size_t)span.bytes);
+        bytes += span.bytes;
+    }
+    return bytes;
+}
+
 static clnet_status fetch_outputs(clnet_session *session, const cn_batch *batch,
                                   void *const *outputs) {
     const cn_plan *plan = session->plan;
-    int count = outputs ? plan->graph->routines.items[batch->routine].probes.count : 0;
     int64_t start = 0;
     int64_t end = CN_RING_HEADER;
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < count_outputs(plan, batch, outputs); i++) {
         ring_span span = span_of(plan, batch, outputs, i);
         if (span.bytes == 0)
             continue;
@@ -144,12 +169,28 @@ static clnet_status fetch_outputs(clnet_session *session, const cn_batch *batch,
         end = span.offset + span.bytes;
     }
     CN_TRY(read_and_wait(session, batch->routine, start, end));
-    CN_TRY(cn_check_failure_word(session, NULL));
-    for (int i = 0; i < count; i++) {
-        ring_span span = span_of(plan, batch, outputs, i);
-        if (span.bytes > 0)
-            memcpy(outputs[i], session->drained + span.offset, (size_t)span.bytes);
+    CN_TRY(cn_check_failure_word(session, session->drained, NULL));
+    hand_over(plan, batch, session->drained, outputs);
+    return CLNET_OK;
+}
+
+// Each queued command costs more than a small model's work, so here the launch is the only one.
+static clnet_status call_in_shared_memory(clnet_session *session, cn_batch batch,
+                                          const void *const *inputs, void *const *outputs) {
+    const cn_plan *plan = session->plan;
+    for (int i = 0; inputs && i < plan->input_count; i++) {
+        if (inputs[i]) {
+            place(plan, &plan->buffers.items[i], inputs[i], session->shared_state,
+                  plan->state_bytes);
+            session->report.bytes_to_device += host_bytes(&plan->buffers.items[i]);
+        }
     }
+    cl_event done = NULL;
+    batch.launched = &done;
+    CN_TRY(cn_enqueue_steps(session, &batch));
+    CN_TRY(watch(session, done));
+    CN_TRY(cn_check_failure_word(session, session->shared_ring, NULL));
+    session->report.bytes_from_device += hand_over(plan, &batch, session->shared_ring, outputs);
     return CLNET_OK;
 }
 
@@ -158,6 +199,8 @@ static clnet_status call(clnet_session *session, int routine, const void *const 
     cn_batch batch = {
         .routine = routine, .first_step = session->progress[routine].steps++, .steps = 1};
     session->report.steps++;
+    if (session->shared_state && is_watched(session, routine))
+        return call_in_shared_memory(session, batch, inputs, outputs);
     CN_TRY(send_inputs(session, inputs));
     CN_TRY(cn_enqueue_steps(session, &batch));
     return fetch_outputs(session, &batch, outputs);

@@ -53,9 +53,10 @@ static clnet_status read_ring(clnet_session *session, const cn_batch *batch, int
         "downloading samples");
 }
 
-clnet_status cn_check_failure_word(const clnet_session *session, const cn_batch *batch) {
+clnet_status cn_check_failure_word(const clnet_session *session, const unsigned char *ring,
+                                   const cn_batch *batch) {
     int32_t value = 0;
-    memcpy(&value, session->drained, sizeof value);
+    memcpy(&value, ring, sizeof value);
     if (value == 0)
         return CLNET_OK;
     const clnet_graph *graph = session->plan->graph;
@@ -92,7 +93,7 @@ static clnet_status drain(clnet_session *session, const cn_batch *batch,
     }
     CN_TRY(read_ring(session, batch, start, end));
     if (can_fail)
-        CN_TRY(cn_check_failure_word(session, batch));
+        CN_TRY(cn_check_failure_word(session, session->drained, batch));
     for (int i = 0; i < probes; i++) {
         clnet_samples samples = samples_of(session, batch, i);
         if (samples.count > 0)
@@ -128,9 +129,13 @@ static clnet_status run_batches(clnet_session *session, int routine, int64_t ste
     bool stopping = options->on_progress && !options->on_progress(options->context, 0, steps);
     for (int ring = 0; done < queued || (queued < steps && !stopping); ring = !ring) {
         if (queued < steps && !stopping) {
-            batches[ring] = (cn_batch){
-                routine, progress->steps,
-                cn_min(cn_min(progress->batch_steps, overlapping), steps - queued), ring, NULL};
+            batches[ring] =
+                (cn_batch){routine,
+                           progress->steps,
+                           cn_min(cn_min(progress->batch_steps, overlapping), steps - queued),
+                           ring,
+                           NULL,
+                           NULL};
             CN_TRY(cn_enqueue_batch(session, &batches[ring]));
             queued += batches[ring].steps;
             progress->steps += batches[ring].steps;

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/sized.h"
 #include "runtime/program.h"
+#include "runtime/shared_memory.h"
 #include "runtime/target.h"
 
 #include <stdlib.h>
@@ -205,6 +206,8 @@ void clnet_session_destroy(clnet_session *session) {
     for (size_t i = 0; i < sizeof buffers / sizeof(cl_mem); i++)
         if (buffers[i])
             (void)clReleaseMemObject(buffers[i]);
+    cn_free_shared(session->device, session->shared_state);
+    cn_free_shared(session->device, session->shared_ring);
     cn_program_free(&session->program);
     cn_plan_destroy(session->plan);
     free(session);

@@ -33,6 +33,9 @@ struct clnet_session {
     cl_mem table;
     cl_mem pinned; // host memory that rings are read into, and then room for a call's inputs
     unsigned char *drained;
+    // The state pool and the first ring, where the host can reach them; else NULL.
+    unsigned char *shared_state;
+    unsigned char *shared_ring;
     cl_mem clblast_scratch;
     size_t clblast_scratch_bytes;
 };
@@ -44,6 +47,7 @@ typedef struct {
     int64_t steps;
     int ring;
     cl_event done;
+    cl_event *launched; // if set, it gets the event of a resident routine's one launch
 } cn_batch;
 
 // ---- transfer.c
@@ -88,9 +92,9 @@ clnet_status cn_find_routine(const clnet_session *session, int number, int *rout
 // Fails if the session cannot run that many more steps.
 clnet_status cn_check_runnable(const clnet_session *session, int routine, int64_t steps);
 
-// Fails if a kernel set the failure word, which has been read to the start of `drained`. `batch`
-// may be NULL.
-clnet_status cn_check_failure_word(const clnet_session *session, const cn_batch *batch);
+// Fails if a kernel set the failure word at the start of `ring`. `batch` may be NULL.
+clnet_status cn_check_failure_word(const clnet_session *session, const unsigned char *ring,
+                                   const cn_batch *batch);
 
 // After a run that failed: leaves the device idle and the failure words clear, or the session
 // broken.

@@ -2,6 +2,7 @@
 #include "runtime/session.h"
 
 #include "base/clock.h"
+#include "runtime/shared_memory.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -119,17 +120,24 @@ static cl_int clear(clnet_session *session, cl_mem buffer, int64_t bytes) {
                                NULL, NULL);
 }
 
-clnet_status cn_create_buffer(clnet_session *session, int64_t bytes, cl_mem *buffer) {
+// With `host`, the buffer is in memory that the host shares.
+static clnet_status create_buffer(clnet_session *session, int64_t bytes, unsigned char **host,
+                                  cl_mem *buffer) {
     cn_phrase doing = cn_phrase_of("allocating %s", cn_bytes_phrase((double)bytes).text);
     cl_int code = CL_SUCCESS;
     bytes = cn_round_up(bytes, sizeof(cl_uint));
-    *buffer = clCreateBuffer(cn_device_context(session->device), CL_MEM_READ_WRITE, (size_t)bytes,
-                             NULL, &code);
+    *buffer = host ? cn_shared_buffer(session->device, (size_t)bytes, host, &code)
+                   : clCreateBuffer(cn_device_context(session->device), CL_MEM_READ_WRITE,
+                                    (size_t)bytes, NULL, &code);
     CN_TRY(cn_cl_check(code, doing.text));
     session->report.device_bytes += bytes;
     // Some drivers allocate only at first use, so this is also where a lack of memory shows.
     CN_TRY(cn_cl_check(clear(session, *buffer, bytes), doing.text));
     return cn_cl_check(clFinish(session->queue), doing.text);
+}
+
+clnet_status cn_create_buffer(clnet_session *session, int64_t bytes, cl_mem *buffer) {
+    return create_buffer(session, bytes, NULL, buffer);
 }
 
 clnet_status cn_pin_host_memory(clnet_session *session, cl_command_queue queue, size_t bytes,
@@ -144,12 +152,16 @@ clnet_status cn_pin_host_memory(clnet_session *session, cl_command_queue queue, 
 }
 
 clnet_status cn_upload_model(clnet_session *session) {
+    bool shares = session->plan->input_count > 0 && cn_shares_memory(session->device);
     for (cn_pool pool = 0; pool < CN_POOL_RING; pool++)
-        CN_TRY(cn_create_buffer(session, cn_plan_pool_bytes(session->plan, pool),
-                                &session->pools[pool]));
+        CN_TRY(create_buffer(session, cn_plan_pool_bytes(session->plan, pool),
+                             shares && pool == CN_POOL_STATE ? &session->shared_state : NULL,
+                             &session->pools[pool]));
     int64_t ring_bytes = cn_plan_pool_bytes(session->plan, CN_POOL_RING);
     for (int ring = 0; ring < 2; ring++)
-        CN_TRY(cn_create_buffer(session, ring_bytes, &session->rings[ring]));
+        CN_TRY(create_buffer(session, ring_bytes,
+                             shares && ring == 0 ? &session->shared_ring : NULL,
+                             &session->rings[ring]));
     int64_t input_bytes = session->plan->input_bytes * session->plan->graph->replicas;
     CN_TRY(cn_pin_host_memory(session, session->drain_queue, (size_t)(ring_bytes + input_bytes),
                               &session->pinned, &session->drained));
