@@ -1,0 +1,8 @@
+"""The cases of Nengo's suite that are expected to fail, each with its reason.
+
+A name is a case's id within the `nengo` package. One that passes after all fails the run.
+"""
+
+IN_BOTH: dict[str, str] = {}
+
+IN_FLOAT32: dict[str, str] = {}
