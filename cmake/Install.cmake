@@ -14,3 +14,8 @@ file(RELATIVE_PATH headers_from_libraries
   ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/clnet.pc.in clnet.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/clnet.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+# A wheel cannot hold links, so it has the library under its plain name.
+if(SKBUILD)
+  install(PROGRAMS $<TARGET_FILE:clnet> DESTINATION clnet RENAME libclnet.so COMPONENT python)
+endif()

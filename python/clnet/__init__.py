@@ -11,9 +11,12 @@ from ._errors import (
     OutputError,
     RunError,
 )
-from ._library import decoded, lib
+from ._inference import Port, Session
+from ._library import decoded as _decoded
+from ._library import lib as _lib
+from ._training import train
 
-__version__ = decoded(lib.version())
+__version__ = _decoded(_lib.version())
 
 __all__ = [
     "ClnetWarning",
@@ -24,6 +27,9 @@ __all__ = [
     "InternalError",
     "OutOfMemoryError",
     "OutputError",
+    "Port",
     "RunError",
+    "Session",
     "devices",
+    "train",
 ]

@@ -21,6 +21,8 @@ MAX_RANK = 8
 MAX_WINDOW_RANK = 3
 NO_VALUE = 0
 MAIN_ROUTINE = 0
+FREE_SIZE = -1
+ANY_RANK = -1
 
 # Each enum's names, in the order of their values.
 STATUSES = ("ok", "input", "device", "run", "io", "memory", "internal", "interrupted")
@@ -30,6 +32,7 @@ REDUCTIONS = ("sum", "product", "max", "min")
 DISTRIBUTIONS = ("uniform", "normal")
 SCHEDULES = ("auto", "resident", "wide", "no-batch")
 PLAN_FORMATS = ("summary", "source", "dot")
+LIMITS = ("none", "kernels", "occupancy", "launches", "transfers", "host")
 
 OK = STATUSES.index("ok")
 INTERRUPTED = STATUSES.index("interrupted")
@@ -138,6 +141,158 @@ class Report(Sized):
     )
 
 
+class Array(Structure):
+    _fields_ = (
+        ("type", enum),
+        ("rank", c_int),
+        ("shape", c_int64 * MAX_RANK),
+        ("data", pointer),
+    )
+
+
+class NamedArray(Structure):
+    _fields_ = (
+        ("name", text),
+        ("array", Array),
+    )
+
+
+class Port(Sized):
+    _fields_ = (
+        ("size", c_size_t),
+        ("name", text),
+        ("type", enum),
+        ("rank", c_int),
+        ("shape", c_int64 * MAX_RANK),
+        ("optional", c_bool),
+        ("decides_shapes", c_bool),
+    )
+
+
+class InferenceOptions(Sized):
+    _fields_ = (
+        ("size", c_size_t),
+        ("seed", c_uint64),
+        ("schedule", enum),
+        ("profile", handle),
+    )
+
+
+class Epoch(Structure):
+    _fields_ = (
+        ("number", c_int64),
+        ("epochs", c_int64),
+        ("loss", c_double),
+        ("accuracy", c_double),
+        ("test_loss", c_double),
+        ("test_accuracy", c_double),
+        ("examples_per_second", c_double),
+        ("validation_loss", c_double),
+        ("validation_accuracy", c_double),
+        ("learning_rate", c_double),
+        ("restored", c_bool),
+    )
+
+
+class TrainSummary(Sized):
+    _fields_ = (
+        ("size", c_size_t),
+        ("best_epoch", c_int64),
+        ("stopped_early", c_bool),
+        ("streamed", c_bool),
+        ("data_wait_seconds", c_double),
+        ("data_wait_share", c_double),
+    )
+
+
+EpochCallback = CFUNCTYPE(c_bool, pointer, POINTER(Epoch))
+
+
+class TrainOptions(Sized):
+    _fields_ = (
+        ("size", c_size_t),
+        ("epochs", c_int64),
+        ("batch", c_int64),
+        ("optimizer", enum),
+        ("loss", enum),
+        ("learning_rate", c_double),
+        ("momentum", c_double),
+        ("scale", c_double),
+        ("seed", c_uint64),
+        ("schedule", enum),
+        ("no_shuffle", c_bool),
+        ("out", text),
+        ("on_progress", ProgressCallback),
+        ("on_epoch", EpochCallback),
+        ("context", pointer),
+        ("rate_schedule", enum),
+        ("rate_decay", c_double),
+        ("rate_period", c_int64),
+        ("warmup_steps", c_int64),
+        ("weight_decay", c_double),
+        ("clip_norm", c_double),
+        ("freeze_count", c_int),
+        ("freeze", POINTER(text)),
+        ("validation", c_double),
+        ("patience", c_int64),
+        ("crop", c_bool),
+        ("flip", c_bool),
+        ("standardise", c_bool),
+        ("pad", c_int64),
+        ("stream", c_bool),
+        ("data_limit", c_int64),
+        ("log", text),
+        ("checkpoint", text),
+        ("resume", c_bool),
+        ("checkpoint_seconds", c_double),
+        ("profile", handle),
+        ("summary", POINTER(TrainSummary)),
+    )
+
+
+class ProfileTotals(Sized):
+    _fields_ = (
+        ("size", c_size_t),
+        ("seconds", c_double),
+        ("kernel_seconds", c_double),
+        ("upload_seconds", c_double),
+        ("download_seconds", c_double),
+        ("gap_seconds", c_double),
+        ("host_seconds", c_double),
+        ("setup_seconds", c_double),
+        ("setup_bytes", c_int64),
+        ("uploads", c_int64),
+        ("downloads", c_int64),
+        ("bytes_to_device", c_int64),
+        ("bytes_from_device", c_int64),
+        ("launch_count", c_int),
+        ("limit", enum),
+        ("verdict", text),
+    )
+
+
+class ProfileLaunch(Sized):
+    _fields_ = (
+        ("size", c_size_t),
+        ("session", c_int),
+        ("routine", text),
+        ("index", c_int),
+        ("kind", text),
+        ("name_count", c_int),
+        ("names", POINTER(text)),
+        ("groups", c_int64),
+        ("calls", c_int64),
+        ("seconds", c_double),
+        ("flops", c_double),
+        ("bytes", c_double),
+    )
+
+
+def fields(struct: Structure) -> dict[str, Any]:
+    """Its fields by name, without `size`."""
+    return {name: getattr(struct, name) for name, *_ in struct._fields_ if name != "size"}
+
+
 # By name without "clnet_": the result's type, then those of the arguments.
 Signatures = dict[str, tuple[Any, ...]]
 
@@ -200,4 +355,29 @@ FUNCTIONS: Signatures = {
     "session_read": (status, handle, text, pointer, c_size_t),
     "session_save": (status, handle, text),
     "session_restore": (status, handle, text),
+    "file_is_onnx": (c_bool, text),
+    "inference_load": (status, handle, text, POINTER(InferenceOptions), pointer),
+    "inference_destroy": (None, handle),
+    "inference_input_count": (c_int, handle),
+    "inference_output_count": (c_int, handle),
+    "inference_input": (status, handle, c_int, POINTER(Port)),
+    "inference_output": (status, handle, c_int, POINTER(Port)),
+    "inference_run": (status, handle, c_int, POINTER(NamedArray), pointer),
+    "inference_report": (status, handle, POINTER(Report)),
+    "model_load": (status, text, c_int, POINTER(text), pointer),
+    "model_destroy": (None, handle),
+    "data_load": (status, text, pointer),
+    "data_create": (status, *[POINTER(Array)] * 4, pointer),
+    "data_destroy": (None, handle),
+    "optimizer_from_name": (status, text, pointer),
+    "rate_schedule_from_name": (status, text, pointer),
+    "loss_from_name": (status, text, pointer),
+    "train": (status, handle, handle, handle, POINTER(TrainOptions), POINTER(Report)),
+    "output_check": (status, text),
+    "same_file": (c_bool, text, text),
+    "profile_create": (status, pointer),
+    "profile_destroy": (None, handle),
+    "profile_summarize": (status, handle, POINTER(ProfileTotals)),
+    "profile_describe_launch": (status, handle, c_int, POINTER(ProfileLaunch)),
+    "profile_save_trace": (status, handle, text),
 }

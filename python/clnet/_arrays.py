@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from . import _abi
 from ._errors import InputError
 
 Array = NDArray[Any]
@@ -37,3 +38,35 @@ def copied(address: int | None, dtype: np.dtype[Any], shape: Shape) -> Array:
     if address:
         ctypes.memmove(array.ctypes.data, address, array.nbytes)
     return array
+
+
+def numbers(name: str, given: ArrayLike) -> Array:
+    """An array of real numbers, of any type."""
+    try:
+        array = np.asarray(given)
+    except ValueError as error:
+        raise InputError(f"{name}: {error}") from None
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{name} must hold real numbers, not {array.dtype}")
+    if array.ndim > _abi.MAX_RANK:
+        raise InputError(f"{name} has {array.ndim} axes, and may have {_abi.MAX_RANK}")
+    # The mask would be dropped in silence.
+    if isinstance(given, np.ma.MaskedArray) and given.mask.any():
+        raise InputError(f"{name} has masked elements; fill them or leave them out")
+    return array
+
+
+def converted(name: str, array: Array, dtype: np.dtype[Any]) -> Array:
+    """As C reads it. Floats may be rounded, but whole numbers must stay what they are."""
+    if array.dtype == dtype or dtype.kind == "f":
+        return np.require(array, dtype, ["C", "A"])
+    with np.errstate(invalid="ignore"):
+        result = array.astype(dtype, order="C")
+    if not np.array_equal(result, array):
+        raise InputError(f"{name} must be {dtype}, which cannot hold its {array.dtype} values")
+    return result
+
+
+def described(array: Array) -> _abi.Array:
+    """A clnet_array that borrows the data of a converted array."""
+    return _abi.Array(type_of(array.dtype), array.ndim, array.shape, array.ctypes.data)

@@ -65,8 +65,6 @@ class Device:
 
     def __init__(self, platform: Choice = None, device: Choice = None) -> None:
         self.handle = Handle("device", lib.device_destroy)
-        # A session that a daemon thread is running at exit still needs it.
-        self.handle.outlive_the_interpreter()
         wanted = _wanted("platform", platform), _wanted("device", device)
         self.handle.create(lib.device_create, *wanted)
         info = _abi.DeviceInfo()
@@ -77,5 +75,4 @@ class Device:
     def report(self, totals: _abi.Report) -> Report:
         """The totals of work done here, under the keys of `clnet-run --json`."""
         device = {key: dict(self.info)[key] for key in ("platform", "index", "name", "type")}
-        counts = {name: getattr(totals, name) for name, *_ in totals._fields_[1:]}
-        return {"devices": [device], **counts}
+        return {"devices": [device], "device_reason": self.reason, **_abi.fields(totals)}

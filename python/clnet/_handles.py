@@ -5,7 +5,7 @@ import os
 import threading
 import weakref
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from ._errors import DeviceError, InputError
 from ._library import check
@@ -44,15 +44,16 @@ class Handle:
         self._pointer = ctypes.c_void_p()
         self._lock = threading.RLock()
         self._busy = False
-        self._destroy = weakref.finalize(self, _destroy, destroy, self._pointer, self._lock, needs)
+        self._destroy = weakref.finalize(self, _destroy, destroy, self._pointer, needs)
+        # At exit a daemon thread may still be using it, and the system frees it anyway.
+        self._destroy.atexit = False
 
-    def create(self, function: Callable[..., int], *arguments: object) -> None:
+    def create(self, function: Callable[..., int], *arguments: object) -> Self:
         """Calls a C function whose last argument gets the new handle."""
         start_opencl()
-        check(function(*arguments, ctypes.byref(self._pointer)))
-
-    def outlive_the_interpreter(self) -> None:
-        self._destroy.atexit = False
+        with self._lock:
+            check(function(*arguments, ctypes.byref(self._pointer)))
+        return self
 
     def use(self, function: Callable[..., _Result], *arguments: object) -> _Result:
         """Calls a C function whose first argument is the handle."""
@@ -70,7 +71,7 @@ class Handle:
 
     @property
     def shared(self) -> ctypes.c_void_p:
-        """The pointer, for a kind of handle that any thread may use and that is never closed."""
+        """The pointer, for a handle that no other thread can close while it is in use."""
         start_opencl()
         return self._pointer
 
@@ -88,15 +89,12 @@ class Handle:
         with self._lock:
             if self._busy:
                 raise self._unusable()
-            self._destroy()
+            # Calling the finalizer itself does nothing once the interpreter has begun to exit.
+            if detached := self._destroy.detach():
+                _destroy(*detached[2])
 
 
-def _destroy(
-    destroy: Callable[[Any], None], pointer: ctypes.c_void_p, lock: Any, _needs: object
-) -> None:
-    # At exit a daemon thread may still be running it. Then it is left to the system.
-    if _forked or not lock.acquire(blocking=False):
-        return
+def _destroy(destroy: Callable[[Any], None], pointer: ctypes.c_void_p, _needs: object) -> None:
     address, pointer.value = pointer.value, None
-    lock.release()
-    destroy(address)
+    if not _forked:
+        destroy(address)

@@ -5,6 +5,7 @@ import operator
 import os
 import sys
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 from types import SimpleNamespace
 from typing import NoReturn
@@ -23,8 +24,14 @@ _ERRORS: dict[str, type[_errors.Error]] = {
 }
 
 
+def _installed_library() -> Path:
+    # An editable install has two folders: the sources, and what was built.
+    paths = [Path(folder, "libclnet.so") for folder in sys.modules["clnet"].__path__]
+    return next(filter(Path.exists, paths), paths[0])
+
+
 def _load() -> SimpleNamespace:
-    path = os.environ.get("CLNET_LIBRARY") or str(_PACKAGE / "libclnet.so")
+    path = os.environ.get("CLNET_LIBRARY") or str(_installed_library())
     functions = SimpleNamespace()
     try:
         for library, signatures in (
@@ -105,6 +112,11 @@ def whole(name: str, number: int, least: int = -(2**63), most: int = 2**63 - 1) 
     if not least <= number <= most:
         raise _errors.InputError(f"{name} must be from {least} to {most}, not {number}")
     return number
+
+
+def texts(items: Iterable[str]) -> ctypes.Array[ctypes.c_char_p]:
+    listed = list(map(encoded, items))
+    return (_abi.text * len(listed))(*listed)
 
 
 def seed_of(seed: int) -> int:
