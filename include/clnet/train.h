@@ -62,7 +62,7 @@ typedef struct clnet_train_options {
     uint64_t seed;        // of the first weights and of the order of the examples
     clnet_schedule schedule;
     bool no_shuffle;
-    const char *out; // for clnet_model_save: checked first, and written even if interrupted
+    const char *out; // for clnet_model_save: checked first; a stop after any step writes it too
     clnet_progress_callback on_progress; // counts optimizer steps over all epochs
     clnet_epoch_callback on_epoch;
     void *context;

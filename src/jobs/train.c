@@ -214,6 +214,9 @@ static clnet_status train(cn_train_run *run, clnet_device *device, clnet_model *
         status = run_epoch(run);
     if (status != CLNET_OK && status != CLNET_INTERRUPTED)
         return status;
+    // Weights that were never trained must not replace an earlier run's.
+    if (status == CLNET_INTERRUPTED && cn_train_pass_steps(run, CN_TRAINING_PASS) == 0)
+        return CN_FAIL(status, "training was stopped before its first step, so nothing was saved");
     return finish(run, model, status == CLNET_INTERRUPTED);
 }
 
