@@ -1,6 +1,7 @@
 #include "runtime/device.h"
 
 #include "base/sized.h"
+#include "runtime/interrupts.h"
 #include "runtime/inventory.h"
 
 #include <clblast_c.h>
@@ -21,7 +22,9 @@ static clnet_status retain_context(cn_known_device *known) {
     if (known->handles == 0) {
         const cl_context_properties properties[] = {CL_CONTEXT_PLATFORM,
                                                     (cl_context_properties)known->platform_id, 0};
+        sigset_t mask = cn_hold_interrupts();
         known->context = clCreateContext(properties, 1, &known->id, NULL, NULL, &code);
+        cn_restore_interrupts(&mask);
     }
     known->handles += code == CL_SUCCESS;
     pthread_mutex_unlock(&lock);

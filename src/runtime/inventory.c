@@ -3,6 +3,7 @@
 
 #include "base/sized.h"
 #include "base/warning.h"
+#include "runtime/interrupts.h"
 #include "runtime/pocl_cache.h"
 
 #include <CL/cl_ext.h>
@@ -133,7 +134,9 @@ static clnet_status discover(void) {
 
 clnet_status cn_inventory_get(const cn_inventory **inventory) {
     pthread_mutex_lock(&lock);
+    sigset_t mask = cn_hold_interrupts();
     clnet_status status = is_known ? CLNET_OK : discover();
+    cn_restore_interrupts(&mask);
     is_known = status == CLNET_OK;
     if (!is_known) {
         known = (cn_inventory){0};

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/sized.h"
+#include "runtime/interrupts.h"
 #include "runtime/program.h"
 #include "runtime/shared_memory.h"
 #include "runtime/target.h"
@@ -132,7 +133,10 @@ static clnet_status start(clnet_session *session, const clnet_graph *graph,
     double planned = cn_clock_seconds();
     CN_TRY(cn_upload_model(session));
     session->report.run_seconds = cn_clock_seconds() - planned;
-    CN_TRY(compile(session));
+    sigset_t mask = cn_hold_interrupts();
+    clnet_status compiled = compile(session);
+    cn_restore_interrupts(&mask);
+    CN_TRY(compiled);
     session->report.compile_seconds = cn_clock_seconds() - began - session->report.run_seconds;
     CN_TRY(run_setup(session));
     return options.profile ? start_timing(session, options.profile) : CLNET_OK;
