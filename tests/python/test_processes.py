@@ -73,6 +73,24 @@ def test_a_second_ctrl_c_ends_a_callback_that_hangs():
     assert reached == [0, 1]
 
 
+def test_the_drivers_threads_and_so_its_linker_are_spared_ctrl_c(dense):
+    source = """
+import clnet, os, pathlib, re, signal
+def blocks(thread):
+    status = pathlib.Path("/proc/self/task", thread, "status").read_text()
+    return bool(int(re.search(r"SigBlk:\\s*(\\w+)", status)[1], 16) >> signal.SIGINT - 1 & 1)
+before = set(os.listdir("/proc/self/task"))
+"""
+    source += (
+        SESSION
+        + """
+started = set(os.listdir("/proc/self/task")) - before
+print(set(map(blocks, started)), blocks(str(os.getpid())))
+"""
+    )
+    assert run_python(source).stdout == "{True} False\n"
+
+
 def test_the_gil_is_released_in_runs():
     for name in ("session_create", "session_run_routine", "session_call", "inference_run", "train"):
         assert not getattr(clnet._library.lib, name)._flags_ & ctypes._FUNCFLAG_PYTHONAPI
