@@ -6,10 +6,17 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any, TypeVar
 
+import numpy as np
+
 from . import _abi
 from ._library import check, report_warnings
 
 _Result = TypeVar("_Result")
+
+
+def says_stop(result: object) -> bool:
+    """Only False does, Python's or NumPy's, so a callback that returns nothing goes on."""
+    return result is False or result is np.False_
 
 
 class Callbacks:
@@ -48,7 +55,7 @@ class Callbacks:
         """A clnet_progress_callback, which stops the run if `on_progress` returns False."""
 
         def go_on(done: int, total: int) -> bool:
-            if self.stopping or (on_progress and on_progress(done, total) is False):
+            if self.stopping or (on_progress and says_stop(on_progress(done, total))):
                 return False
             return not self.stopping
 

@@ -31,3 +31,8 @@ class InternalError(Error, RuntimeError):
 
 class ClnetWarning(UserWarning):
     """Something that does not stop the work, such as a program cache that cannot be written."""
+
+
+# Tracebacks give the names that users import.
+for _kind in (Error, *Error.__subclasses__(), ClnetWarning):
+    _kind.__module__ = "clnet"

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from . import _abi
 from ._arrays import DTYPES, converted, described, numbers
-from ._callbacks import Callbacks
+from ._callbacks import Callbacks, says_stop
 from ._device import Choice, Device, Report
 from ._errors import InputError
 from ._graph_session import Schedule
@@ -155,7 +155,7 @@ class _History:
             return True
         if not self._quiet and number % ((total - 1) // _EPOCH_LINES + 1) == 0:
             print(f"epoch {number} of {total}: {_summarised(figures)}", file=sys.stderr)
-        return not self._on_epoch or self._on_epoch(number, dict(figures)) is not False
+        return not (self._on_epoch and says_stop(self._on_epoch(number, dict(figures))))
 
 
 def _summarised(figures: Report) -> str:

@@ -91,7 +91,7 @@ def test_a_callback_that_raises_loses_nothing(dense, blobs):
     with pytest.raises(ZeroDivisionError):
         clnet.train(dense, *blobs, **options, on_epoch=fail_at_the_second)
     assert not np.array_equal(weights_of("parts.onnx")["weight"], WEIGHT)
-    report = clnet.train(dense, *blobs, **options, resume=True, on_epoch=lambda *epoch: False)
+    report = clnet.train(dense, *blobs, **options, resume=True, on_epoch=lambda *epoch: np.False_)
     assert (report["restored_steps"], report["steps"], report["interrupted"]) == (2, 1, True)
     report = clnet.train(dense, *blobs, **options, resume=True)
     assert (len(report["epochs"]), report["interrupted"]) == (4, False)
