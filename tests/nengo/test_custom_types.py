@@ -10,7 +10,7 @@ import pytest
 from nengo.builder.neurons import SimNeurons
 from nengo.builder.processes import SimProcess
 from nengo.exceptions import BuildError, ValidationError
-from operator_checks import built, check_against_nengo, differences, on_clnet, on_nengo
+from operator_checks import built, check_against_nengo, differences, on_clnet, on_nengo, recorded
 from operator_models import waves
 
 import clnet.nengo
@@ -124,6 +124,53 @@ def test_mpes_is_the_rule_of_its_definition():
             probes = {"current": nengo.Probe(post.neurons, "input")}
         results.append(on_nengo(network, probes, 200))
     assert differences(*results, 1e-9) == {}
+
+
+class LikePES(clnet.nengo.EquationRule):
+    def step(self, dt, pre, error, delta, **others):
+        delta[...] = -self.learning_rate * dt / pre.size * error * pre
+
+
+class LikeVoja(clnet.nengo.EquationRule):
+    modifies = "encoders"
+
+    def step(self, dt, pre, post, weights, delta):
+        delta[...] = self.learning_rate * dt * post * (50 * pre - weights)
+
+
+@pytest.mark.parametrize(
+    ("ends", "options", "rule_types"),
+    [
+        (lambda a, b: (a[0], b[1]), {}, (LikePES(1e-3), nengo.PES(1e-3))),
+        (
+            lambda a, b: (a[0], b[1]),
+            {"solver": nengo.solvers.LstsqL2(weights=True)},
+            (LikePES(1e-3), nengo.PES(1e-3)),
+        ),
+        (
+            lambda a, b: (a.neurons[1:4], b.neurons[:2]),
+            {"transform": np.zeros((2, 3))},
+            (LikePES(1e-5), nengo.PES(1e-5)),
+        ),
+        (lambda a, b: (a, b), {}, (LikeVoja(1e-2, None, 0.005, 0), nengo.Voja(1e-2))),
+    ],
+    ids=["decoders", "full weights", "neurons", "encoders"],
+)
+def test_a_rule_gets_the_arrays_that_nengos_own_rules_get(ends, options, rule_types):
+    results = []
+    for rule_type in rule_types:
+        with nengo.Network(seed=1) as network:
+            signal = waves(2)
+            tuning = {"gain": np.full(6, 50), "bias": np.full(6, 20)}
+            pre, post = (nengo.Ensemble(6, 2, **tuning) for _ in range(2))
+            nengo.Connection(signal, pre)
+            connection = nengo.Connection(*ends(pre, post), learning_rule_type=rule_type, **options)
+            rule = connection.learning_rule
+            if rule.modifies != "encoders":
+                nengo.Connection(signal[: rule.size_in], rule)
+            probes = {"delta": nengo.Probe(rule, "delta")}
+        results.append(recorded(nengo.Simulator(network, progress_bar=False), probes, 40))
+    assert differences(*results, 1e-11) == {}
 
 
 @pytest.mark.parametrize("wrong", [{"spread": 0.34}, {"exponent": 0}, {"r_min": 1e9}, {"seed": -1}])

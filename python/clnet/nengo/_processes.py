@@ -159,7 +159,7 @@ def _pieces(knots: Array, values: Array, interpolation: str) -> tuple[Array, Arr
     from scipy.interpolate import make_interp_spline
 
     degree = min({"quadratic": 2, "cubic": 3}.get(interpolation, 1), len(knots) - 1)
-    spline = make_interp_spline(knots, values, degree)
+    spline = make_interp_spline(knots, values, degree, check_finite=False)
     starts = np.unique(spline.t[spline.t < knots[-1]]) if degree else knots
     return starts, np.array([spline(starts, nu=k) / math.factorial(k) for k in range(degree + 1)])
 
