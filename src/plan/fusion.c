@@ -32,6 +32,7 @@ typedef struct {
     int earliest;
     int joint_level;  // where it and all that follows it could be one map, or INT_MAX
     bool follows_sum; // at `earliest` it would be in the outer code of a reduction or product
+    bool delayed;     // it updates a matrix, in the level of the sum that then reads it
     int parent;       // towards the task that stands for its cluster
     cn_cluster cluster;
     int size;
@@ -189,6 +190,45 @@ static void find_earliest(fuser *f) {
     }
 }
 
+// The sum that a task's result goes to element by element, if it goes nowhere else but to a state.
+static const task_node *sum_after(const fuser *f, const task_node *node) {
+    while (node && node->cluster.kind == CN_STAGE_MAP) {
+        const task_node *next = NULL;
+        CN_EACH (link, node->links) {
+            const task_node *later = &f->nodes.items[link->later];
+            if (later->task.kind == CN_TASK_COMMIT)
+                continue;
+            if (next || link->kind != LINK_ALIGNED)
+                return NULL;
+            next = later;
+        }
+        node = next;
+    }
+    return node;
+}
+
+// A matrix that is updated and then used could be written levels before its sum, which would read
+// it again. So the update waits for the sum. Returns whether any has to.
+static bool delay_updates(fuser *f) {
+    bool delayed = false;
+    for (int i = f->nodes.count - 1; i >= 0; i--) {
+        task_node *node = &f->nodes.items[i];
+        bool leads = false;
+        CN_EACH (link, node->links) {
+            const task_node *later = &f->nodes.items[link->later];
+            leads |= link->carries_data && (later->task.kind == CN_TASK_COMMIT || later->delayed);
+        }
+        if (!leads || node->cluster.kind != CN_STAGE_MAP || node->cluster.shape.rank < 2)
+            continue;
+        const task_node *sum = sum_after(f, node);
+        if (sum && sum->earliest > node->earliest && !node->follows_sum) {
+            node->earliest = sum->earliest;
+            node->delayed = delayed = true;
+        }
+    }
+    return delayed;
+}
+
 // An optimizer's averages could be written a level before the weights, which other gradients still
 // read. One pass over them all is cheaper, so effects that share element-wise work wait for the
 // last.
@@ -313,6 +353,8 @@ clnet_status cn_fuse(const cn_plan *plan, int routine, const bool *unfused, cn_a
     for (int i = 0; i < f.nodes.count; i++)
         CN_TRY(link_task(&f, i));
     find_earliest(&f);
+    if (delay_updates(&f))
+        find_earliest(&f);
     align_effects(&f);
     for (int i = f.nodes.count - 1; i >= 0; i--)
         place_task(&f, i);

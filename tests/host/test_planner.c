@@ -31,6 +31,23 @@ static void a_product_and_its_update_are_one_pass(void **unused) {
     }
 }
 
+static void an_update_waits_for_the_product_that_reads_its_result(void **unused) {
+    (void)unused;
+    for (int i = 0; i < 2; i++) {
+        clnet_graph *graph = clnet_graph_create();
+        clnet_value x = state(graph, CN_SHAPE(97));
+        clnet_value w = state(graph, CN_SHAPE(97, 97));
+        clnet_value change = cn_binary(graph, CN_MUL, cn_unsqueeze(graph, x, 1), x);
+        clnet_value learnt = cn_binary(graph, CN_ADD, w, change);
+        clnet_set_next(graph, w, learnt);
+        clnet_value late = cn_unary(graph, CN_TANH, x);
+        clnet_probe(graph, "y", clnet_matmul(graph, learnt, late));
+        cn_plan *plan = plan_for(graph, i ? &gpu : &cpu, CLNET_SCHEDULE_AUTO);
+        assert_int_equal(step_of(plan)->stages.count, 2); // one is the tanh
+        cn_plan_destroy(plan);
+    }
+}
+
 static void small_or_replicated_models_are_resident(void **unused) {
     (void)unused;
     const struct {
@@ -233,6 +250,7 @@ static void names_never_reach_the_source(void **unused) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_product_and_its_update_are_one_pass),
+        cmocka_unit_test(an_update_waits_for_the_product_that_reads_its_result),
         cmocka_unit_test(small_or_replicated_models_are_resident),
         cmocka_unit_test(a_long_sum_is_split_to_fill_the_device),
         cmocka_unit_test(splits_suit_any_rank_and_any_terms),
