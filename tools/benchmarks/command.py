@@ -6,8 +6,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from benchmarks.back_end import Growth
 from benchmarks.inference import Scaling
-from benchmarks.method import FEWEST_RUNS, BenchError, Comparison, compare, note
+from benchmarks.method import FEWEST_RUNS, BenchError, Comparison, NoPeerError, compare, note
 from benchmarks.programs import ROOT, Programs, thread_counts
 from benchmarks.workloads import WORKLOADS, Probing, Workload
 
@@ -57,7 +58,8 @@ def output_of(*words: str) -> str:
 def built_runner() -> Path:
     output_of("tools/setup")
     output_of("cmake", "-S", ".", "-B", "build")
-    output_of("cmake", "--build", "build", "--target", "clnet-run", f"-j{thread_counts()[-1]}")
+    targets = ("--target", "clnet-run", "clnet")
+    output_of("cmake", "--build", "build", *targets, f"-j{thread_counts()[-1]}")
     return ROOT / "build/clnet-run"
 
 
@@ -87,7 +89,7 @@ def row_of(name: str, workload: Workload, result: Comparison, peer: str) -> list
     if isinstance(workload.job, Probing):
         figures = [f"{1 - result.ratio:.1%} of the time", f"{1 - high:.1%} to {1 - low:.1%}"]
         goals = [f"under {1 - workload.floor:.0%}", ""]
-    elif isinstance(workload.job, Scaling):
+    elif isinstance(workload.job, Scaling | Growth):
         figures = [f"{1 / result.ratio:.2f}x as long", f"{1 / high:.2f} to {1 / low:.2f}"]
         goals = [f"at most {1 / workload.floor:g}x", ""]
     else:
@@ -111,6 +113,8 @@ def measure(programs: Programs, names: list[str], runs: int) -> int:
         try:
             theirs = workload.job.theirs(programs)
             result = compare(workload.job.ours(programs), theirs, runs * workload.repeats)
+        except NoPeerError as error:
+            rows.append([name, *[""] * 6, "no peer", str(error), ""])
         except BenchError as error:
             note(f"tools/bench: {name}: {error}")
             rows.append([name, *[""] * 6, "NOT TIMED", "", ""])

@@ -15,6 +15,10 @@ class BenchError(Exception):
     """A side failed or gave wrong results, so its time would mean nothing."""
 
 
+class NoPeerError(BenchError):
+    """An optional peer cannot be had on this machine."""
+
+
 @dataclass(frozen=True)
 class Side:
     """A program with its settings."""

@@ -54,5 +54,7 @@ class Programs:
     def peer(self, module: str, *words: object, threads: int = 1) -> Report:
         environment = {name: value for name, value in os.environ.items() if name not in HANDICAPS}
         environment |= dict.fromkeys(THREAD_VARIABLES, str(threads))
-        environment["PYTHONPATH"] = str(ROOT / "tools")
+        environment["PYTHONPATH"] = os.pathsep.join([str(ROOT / "tools"), str(ROOT / "python")])
+        environment.setdefault("CLNET_LIBRARY", str(self.runner.with_name("libclnet.so")))
+        environment.setdefault("PYOPENCL_CTX", "0")  # or NengoOCL would ask
         return report_of([self.python, "-m", f"benchmarks.{module}", *words], environment)

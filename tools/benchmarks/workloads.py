@@ -6,7 +6,9 @@ import math
 import statistics
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Protocol
 
+from benchmarks.back_end import BesideNengoOCL, Growth, NengoModel
 from benchmarks.inference import Batching, Scaling, Tree
 from benchmarks.method import BenchError, Report, Side, fastest, note, per_step
 from benchmarks.programs import ROOT, Programs, thread_counts
@@ -164,9 +166,15 @@ class Training:
         return self.torch(programs, *settings[best])
 
 
+class Job(Protocol):
+    def ours(self, programs: Programs) -> Side: ...
+
+    def theirs(self, programs: Programs) -> Side: ...
+
+
 @dataclass(frozen=True)
 class Workload:
-    job: Simulation | Probing | Training | Tree | Batching | Scaling
+    job: Job
     floor: float  # the least ratio of the other side's time to clnet's
     target: float | None
     repeats: int = 1  # multiplies the number of runs
@@ -177,11 +185,23 @@ PES_100 = Simulation("pes", 100, seconds=20, least_rho=0.9, most_mse=0.05)
 TREE_64, TREE_256 = Tree(64, calls=5000), Tree(256, calls=2000)
 MNIST_CONV = Training("mnist-conv", 64, epochs=1, least_accuracy=0.7, image=(1, 28), steps=100)
 CIFAR_CONV = Training("cifar-conv", 128, epochs=1, least_accuracy=0.55, image=(3, 24), steps=40)
+NENGO_PES = NengoModel("pes", 100, 20_000, least_rho=0.9, most_mse=0.05)
+NENGO_CCONV = NengoModel("cconv", 128, 2000, least_rho=0.95, most_mse=1e-3)
+NENGO_FEEDBACK = NengoModel("feedback", 100, 20_000, least_rho=0.95, most_mse=0.01)
+CONSTRUCTING = replace(NENGO_CCONV, steps=200, mode="construct")
 WORKLOADS = {
     "pes-10": Workload(Simulation("pes", 10, 20, least_rho=0.5, most_mse=0.35), 200, 500),
     "pes-100": Workload(PES_100, 50, 100),
     "pes-1000": Workload(Simulation("pes", 1000, 10, least_rho=0.9, most_mse=0.05), 8, 15),
     "mpes-100": Workload(Simulation("mpes", 100, 20, least_rho=0.9, most_mse=0.05), 15, 30),
+    "nengo-pes-100": Workload(NENGO_PES, 20, 30),
+    "nengo-cconv-128": Workload(NENGO_CCONV, 15, 30),
+    "nengo-pes-100-ocl": Workload(BesideNengoOCL(NENGO_PES), floor=1, target=None),
+    "nengo-cconv-128-ocl": Workload(BesideNengoOCL(NENGO_CCONV), floor=1, target=None),
+    "nengo-step": Workload(replace(NENGO_PES, mode="step"), floor=1, target=None),
+    "nengo-feedback": Workload(NENGO_FEEDBACK, floor=1, target=None),
+    "nengo-construct": Workload(CONSTRUCTING, floor=1, target=None),
+    "nengo-construct-1280": Workload(Growth(CONSTRUCTING), floor=1 / 15, target=None),
     "tree-64": Workload(TREE_64, 3, 5),
     "tree-256": Workload(TREE_256, 2, 4),
     "tree-64-no-batch": Workload(Batching(TREE_64), floor=1, target=None),
