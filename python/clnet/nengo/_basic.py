@@ -60,14 +60,20 @@ def _choose_elementwise(operator: ElementwiseInc) -> Lowering:
 
 def _lower_dot(step: Step, operators: list[DotInc]) -> None:
     graph, first, stack = step.graph, operators[0], len(operators)
-    a = step.read([operator.A for operator in operators])
+    matrices = [operator.A for operator in operators]
+    terms = first.X.size if first.A.ndim else 1
+    rows = first.A.size // max(terms, 1)
     x = step.read([operator.X for operator in operators])
-    if first.A.ndim == 0 or first.X.ndim == 0:
-        a, x = graph.reshape(a, (stack, first.A.size)), graph.reshape(x, (stack, first.X.size))
-        product = graph.map("a * x", a=a, x=x)
+    if first.A.ndim == 0:
+        a = graph.reshape(step.read(matrices), (stack, 1))
+        product = graph.map("a * x", a=a, x=graph.reshape(x, (stack, first.X.size)))
+    elif rows > terms and (known := step.known(matrices)) is not None:
+        # Vectors run along the last axis, so a tall matrix such as encoders is stored transposed.
+        a = step.constant(known.reshape(stack, rows, terms).swapaxes(1, 2))
+        product = graph.map("a * x", a=a, x=graph.reshape(x, (stack, terms, 1)))
+        product = graph.reduce("sum", product, [1])
     else:
-        terms = first.X.size
-        a = graph.reshape(a, (stack, first.A.size // max(terms, 1), terms))
+        a = graph.reshape(step.read(matrices), (stack, rows, terms))
         product = graph.map("a * x", a=a, x=graph.reshape(x, (stack, 1, terms)))
         product = graph.reduce("sum", product, [2])
     shape = first.Y.shape if product.shape[1] == first.Y.size else (1,) * first.Y.ndim

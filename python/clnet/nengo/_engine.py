@@ -2,15 +2,16 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
 from .._arrays import Array
 from .._graph_session import Call, GraphSession
-from ._host import Host, bad_result, run_jobs
+from ._host import Host, Job, bad_result, run_jobs
 from ._probes import Recording
-from ._program import INBOX, TABLE, Program, recording_name
+from ._program import INBOX, TABLE, Fetch, Program, recording_name
 
 # Gets the number of steps that the simulation has reached.
 Progress = Callable[[int], object]
@@ -48,6 +49,10 @@ class Engine:
         self.session = session
         self._periods = dict(zip(self.recordings, program.periods, strict=True))
         self._call = Call(session)
+        self._sampled = [
+            (self.recordings[name], samples[:, : self.recordings[name].width])
+            for name, samples in self._call.outputs.items()
+        ]
         self.state_changed()
 
     def state_changed(self) -> None:
@@ -62,13 +67,13 @@ class Engine:
 
     def _send(self, call: Call) -> None:
         if self.host.width:
-            call.inputs[TABLE][...] = self.host.table.swapaxes(0, 1)
+            row = self.done % self.host.rows
+            call.inputs[TABLE][:, row] = self.host.table[row]
         call()
 
     def _record_call(self) -> None:
-        for name, samples in self._call.outputs.items():
-            if self.done % self._periods[name] == 0:
-                self.recordings[name].add(self.done, 1, samples[None])
+        for recording, sample in self._sampled:
+            recording.add_one(self.done, sample)
 
 
 class Ahead(Engine):
@@ -101,7 +106,14 @@ class Ahead(Engine):
         try:
             with nengo_errors():
                 for number in range(first + 1, stop + 1):
-                    run_jobs(sources, self._called % rows, number * dt)
+                    # This is `run_jobs`, whose call would be a tenth of a small model's step.
+                    row, t = (number - 1) % rows, number * dt
+                    for column, function, guest in sources:
+                        result = function(t)
+                        try:
+                            column[row] = result
+                        except (TypeError, ValueError) as error:
+                            raise bad_result(guest, result) from error
                     self._called = number
         finally:
             if fault := self.host.first_not_finite(first % rows, self._called - first):
@@ -163,15 +175,46 @@ class Ahead(Engine):
                 run_jobs(self._sinks, 0, number * self.dt)
 
 
+@dataclass
+class Visit:
+    """Guests that are called in a row, and how their inputs get to the inbox."""
+
+    jobs: list[Job]
+    inbox: Array
+    sampled: Array | None  # where the main routine leaves them, if it does
+    call: Call | None  # which fetches them otherwise
+
+
 class Lockstep(Engine):
     """Calls every guest in its own step, in Nengo's order."""
 
+    def restart(self, steps: int) -> None:
+        super().restart(steps)
+        self._jobs: list[Job] | None = None
+
     def attach(self, program: Program, session: GraphSession) -> None:
         super().attach(program, session)
-        self._fetches = [(fetch, Call(session, fetch.routine)) for fetch in program.fetches]
+        self._jobs = None
 
     def state_changed(self) -> None:
         self._foreseen = False  # whether the last step worked out this one's first fetch
+
+    def _plan_visits(self) -> None:
+        program, jobs = self.program, self.host.jobs
+
+        def visit(fetch: Fetch) -> Visit:
+            columns, outputs = fetch.sample_columns, self._call.outputs
+            return Visit(
+                jobs[fetch.guests],
+                self.host.inbox[:, fetch.columns],
+                outputs[recording_name(0)][:, columns] if columns else None,
+                Call(self.session, fetch.routine) if fetch.routine else None,
+            )
+
+        first = program.fetches[0] if program.fetches else program.closing
+        self._jobs = jobs[: first.guests.start] if first else jobs
+        self._visits = [visit(fetch) for fetch in program.fetches]
+        self._closing = visit(program.closing) if program.closing else None
 
     def advance(self, count: int, progress: Progress | None = None) -> None:
         with nengo_errors():
@@ -181,22 +224,22 @@ class Lockstep(Engine):
                     progress(self.steps)
 
     def _step(self) -> None:
-        host, watcher, t = self.host, self.watcher, (self.steps + 1) * self.dt
-        host.draw_feeds(self.steps, 1)
-        called = 0
-        for index in range(len(self._fetches)):
-            fetch = self._fetches[index][0]
-            self._call_guests(called, fetch.guests.start, t)
-            called = fetch.guests.start
-            if self._foreseen and fetch.sample_columns:
-                samples = self._call.outputs[recording_name(0)]
-                host.inbox[:, fetch.columns] = samples[:, fetch.sample_columns]
-            else:
-                call = self._fetches[index][1]
-                self._send(call)
-                host.inbox[:, fetch.columns] = call.outputs[INBOX]
-        closing = self.program.closing
-        self._call_guests(called, closing.guests.start if closing else None, t)
+        if self._jobs is None:
+            self._plan_visits()
+        watcher, t = self.watcher, (self.steps + 1) * self.dt
+        self.host.draw_feeds(self.steps, 1)
+        run_jobs(self._jobs or (), 0, t)
+        for index in range(len(self._visits)):
+            if watcher.watched or not (self._foreseen and index == 0):
+                self._check_and_push()
+            visit = self._visits[index]
+            if self._foreseen and visit.sampled is not None:
+                visit.inbox[...] = visit.sampled
+            elif visit.call:
+                self._send(visit.call)
+                visit.inbox[...] = visit.call.outputs[INBOX]
+            run_jobs(visit.jobs, 0, t)
+        self._check_and_push()
         self._foreseen = False
         self._send(self._call)
         self.done += 1
@@ -204,21 +247,20 @@ class Lockstep(Engine):
         try:
             if watcher.watched:
                 watcher.refresh()
-            if closing:
-                samples = self._call.outputs[recording_name(0)]
-                host.inbox[:, closing.columns] = samples[:, closing.sample_columns]
-                run_jobs(host.jobs[closing.guests], 0, t)
+            if closing := self._closing:
+                closing.inbox[...] = closing.sampled
+                run_jobs(closing.jobs, 0, t)
         finally:
             self._record_call()
             self.steps = self.done
         if watcher.watched:
             watcher.push()
 
-    def _call_guests(self, start: int, stop: int | None, t: float) -> None:
-        if jobs := self.host.jobs[start:stop]:
-            run_jobs(jobs, 0, t)
-            if fault := self.host.first_not_finite(0, 1):
-                self.host.table[:, :, self.host.columns[fault[1]]] = 0
-                raise bad_result(fault[1])
-            if self.watcher.watched:
-                self.watcher.push()
+    def _check_and_push(self) -> None:
+        if fault := self.host.first_not_finite(0, 1):
+            self.host.table[...] = 0
+            raise bad_result(fault[1])
+        if self.watcher.watched:
+            self.watcher.push()
+            if self._jobs is None:  # a constant was written, so there is a new session
+                self._plan_visits()

@@ -139,6 +139,8 @@ class Host:
         operator = guest.operator
         function, timed, dtype = operator.fn, operator.t is not None, operator.x.dtype
         inputs = list(self.inbox[:, self.inbox_columns[guest]])
+        if timed and self.replicas == 1:
+            return lambda t: function(t, inputs[0].astype(dtype))
         results = np.zeros((self.replicas, size_of(guest.outputs)))
 
         def call(t: float) -> object:
@@ -219,7 +221,7 @@ class Host:
     def first_not_finite(self, row: int, count: int) -> tuple[int, Guest] | None:
         """How many of these rows are sound, and whose result comes next, if any is not."""
         rows = self.table[row : row + count]
-        if not self._checked or np.isfinite(rows).all():
+        if 0 not in np.isfinite(rows).tobytes():  # much quicker than `all`, for one row
             return None
         faults = [
             (int(np.argmin(sound)), guest)

@@ -55,6 +55,13 @@ class Recording:
         self._samples[self._count : self._count + len(samples)] = samples[:, :, : self.width]
         self._count += len(samples)
 
+    def add_one(self, number: int, sample: Array) -> None:
+        if number % self.period < 1:
+            if self._count == len(self._samples):
+                self.reserve(1)
+            self._samples[self._count] = sample
+            self._count += 1
+
     def of(self, probe: Probe) -> Array:
         """[replica, sample, ...], which later samples leave as it is."""
         samples = self._samples[: self._count, :, self.columns[probe]].swapaxes(0, 1)

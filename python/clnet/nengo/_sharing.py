@@ -59,9 +59,9 @@ class Reach:
     complete: bool = True
 
     def common(self, other: "Reach") -> str | None:
-        if not (self.complete and other.complete):
-            return "more objects than can be searched"
         for one, two in ((self, other), (other, self)):
+            if one.changing and not two.complete:
+                return "one of more objects than can be searched"
             for key, description in one.changing.items():
                 if key in two.changing or key in two.variables:
                     return description
@@ -114,16 +114,15 @@ def _from_object(thing: object, reach: Reach) -> Iterator[object]:
         yield from gc.get_referents(thing)
     else:
         frozen = isinstance(thing, FrozenObject)
-        if not (frozen and _is_library(type(thing).__module__)):
-            reach.changing[id(thing)] = f"an object of type {type(thing).__name__}"
         if frozen:  # its parameters are held by their descriptors
             yield from (getattr(thing, name, None) for name in vars(thing).get("_paramdict", ()))
         if not (frozen and _is_library(type(thing).__module__)):
+            reach.changing[id(thing)] = f"an object of type {type(thing).__name__}"
             yield from gc.get_referents(thing)
 
 
-def find_reach(roots: Sequence[object], simulator: type) -> Reach:
-    reach, seen, pending = Reach(), {}, list(roots)
+def find_reach(code: object, simulator: tuple[type, ...]) -> Reach:
+    reach, seen, pending = Reach(), {}, [code]
     while pending:
         thing = pending.pop()
         if isinstance(thing, _UNCHANGING) or id(thing) in seen:
@@ -139,15 +138,18 @@ def find_reach(roots: Sequence[object], simulator: type) -> Reach:
     return reach
 
 
-def lockstep_reasons(guests: Sequence[Guest], simulator: type) -> list[str]:
-    """Everything that makes the host and the device take each step together."""
+def lockstep_reasons(guests: Sequence[Guest], simulator: tuple[type, ...]) -> list[str]:
+    """Everything that makes the host and the device take each step together.
+
+    `simulator` has the types through which a node could see how far the simulation has come.
+    """
     reasons = [
         f"{guest.name} takes input from the model and gives output back"
         for guest in guests
         if guest.inputs and guest.outputs
     ]
     reaches = {
-        guest: find_reach([guest.choice.code], simulator)
+        guest: find_reach(guest.choice.code, simulator)
         for guest in guests
         if not (guest.inputs and guest.outputs)
     }

@@ -42,7 +42,7 @@ class Signals(Mapping[Signal, Array]):
         used = (signal for op in machine.outline.order for signal in op.all_signals)
         self._keys = dict.fromkeys(key for signal in used for key in (signal.base, signal))
         self._lent: dict[Signal, tuple[weakref.ref[Array], Array]] = {}  # with their last values
-        self._held: list[Array] = []  # so that a write through a passing view is not lost
+        self._held: dict[Signal, Array] = {}  # so that no write through a passing view is lost
         self._blocks: dict[int, Array] = {}  # downloaded since the state last changed
         self._blocks_step = -1
         self.watched = False
@@ -71,8 +71,7 @@ class Signals(Mapping[Signal, Array]):
         if array is None:
             array = np.array(self._load(base), base.dtype, order="C")
             self._lent[base] = weakref.ref(array), array.copy()
-        if not any(array is held for held in self._held[-4:]):
-            self._held.append(array)
+        self._held[base] = array
         self.watched = True
         view = view_of(signal, array)
         return view if self._has_replica_axis else view[0, ...]
@@ -102,7 +101,7 @@ class Signals(Mapping[Signal, Array]):
         }
         for base, array in written.items():
             self._lent[base][1][...] = array
-        self._held = []
+        self._held = {}
         if written:
             self._store(written)
 

@@ -86,7 +86,7 @@ class Simulator:
             self._recordings = make_recordings(model, self.replicas or 1)
             with tracker.next_stage("Compiling", "Compilation"):
                 machine = self._open(opened)
-                machine.start(self.seed, lockstep_reasons(machine.outline.guests, Simulator))
+                machine.start(self.seed, self._lockstep_reasons())
         self.closed = False
 
     def _open(self, device: Device) -> Machine:
@@ -104,6 +104,9 @@ class Simulator:
         self.data = Data(self.model, self._recordings, self.replicas is not None)
         self.data.catch_up = weakref.WeakMethod(self._catch_up)
         return self._machine
+
+    def _lockstep_reasons(self) -> list[str]:
+        return lockstep_reasons(self._machine.outline.guests, (Simulator, Data, Signals))
 
     def __del__(self) -> None:
         if not getattr(self, "closed", True):
@@ -210,9 +213,7 @@ class Simulator:
         machine = self._running("run")
         if not self._started:
             # Nodes may since have been given this simulator, or something else to share.
-            if not machine.lockstep and (
-                reasons := lockstep_reasons(machine.outline.guests, Simulator)
-            ):
+            if not machine.lockstep and (reasons := self._lockstep_reasons()):
                 machine.start(self.seed, reasons)
             self._started = True
         return machine

@@ -1,0 +1,4 @@
+import nengo
+
+# Processes that share the cache wait for its lock.
+nengo.rc["decoder_cache"]["enabled"] = "False"
