@@ -32,6 +32,9 @@ def pytest_collection_modifyitems(config, items):
             raise pytest.UsageError(f"Nengo has no cases {sorted(missing)}")
     excluded = IN_BOTH | (IN_FLOAT32 if config.getoption("dtype") == "float32" else {})
     for item in items:
+        # Seeds are hashed from the id, which would otherwise depend on how pytest was called.
+        # These are the ids in Nengo's own repository.
+        item._nodeid = f"nengo/{name_of(item)}"
         if reason := excluded.get(name_of(item)):
             item.add_marker(pytest.mark.xfail(reason=reason, strict=True))
         if item.name == "test_entry_point" and not any(
