@@ -5,4 +5,6 @@ A name is a case's id within the `nengo` package. One that passes after all fail
 
 IN_BOTH: dict[str, str] = {}
 
-IN_FLOAT32: dict[str, str] = {}
+IN_FLOAT32: dict[str, str] = {
+    "tests/test_node.py::test_args": "wants t to come back from the device with all 53 bits",
+}

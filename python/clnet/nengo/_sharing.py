@@ -28,8 +28,8 @@ _HOLDERS = (tuple, frozenset, types.MethodType, types.BuiltinFunctionType, stati
 _LIBRARIES = {*sys.stdlib_module_names, "builtins", "clnet", "nengo", "numpy", "scipy"}
 
 
-def _is_library(module: str | None) -> bool:
-    parts = (module or "").split(".")
+def _is_library(module: object) -> bool:
+    parts = str(module).split(".")
     return parts[0] in _LIBRARIES and "tests" not in parts
 
 
