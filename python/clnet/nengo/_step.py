@@ -136,9 +136,10 @@ class StepBuilder:
         for stack in reversed(outline.stacks):
             for signals in zip(*map(writes, stack.operators), strict=True):
                 addresses = self.addresses.stacked(signals)
-                free = np.unique(addresses[latest[addresses] == ZERO])
+                free = np.sort(addresses[latest[addresses] == ZERO])
                 if len(free) == 0:
                     continue
+                free = free[np.diff(free, prepend=-1) != 0]  # np.unique is far slower
                 whole = len(free) == addresses.size
                 factored = whole and self._can_factor(outline, stack, signals, addresses)
                 home = self.homes[len(self.blocks.shapes)] = Home(
