@@ -93,9 +93,8 @@ typedef struct {
 } element;
 
 // The last operand has the type that the operation works in.
-static void apply(cn_scalar_op op, const element *operands, clnet_type type, void *data,
+static void apply(cn_scalar_op op, int arity, const element *operands, clnet_type type, void *data,
                   int64_t index) {
-    int arity = cn_scalar_describe(op)->arity;
     double reals[3] = {0};
     int64_t wholes[3] = {0};
     for (int i = 0; i < arity; i++) {
@@ -167,11 +166,11 @@ static void compute_elements(const cn_known *self, const cn_node *node, void *da
         } else if (node->op == CN_MAP) {
             for (int k = 0; k < node->input_count; k++)
                 operands[k] = input_at(self, node, k, &at, node->shape.rank);
-            apply(node->scalar, operands, node->type, data, i);
+            apply(node->scalar, node->input_count, operands, node->type, data, i);
         } else if (find_source(self, node, &from)) {
             int rank = cn_node_at(self->graph, node->inputs[0])->shape.rank;
             operands[0] = input_at(self, node, 0, &from, rank);
-            apply(CN_COPY, operands, node->type, data, i);
+            apply(CN_COPY, 1, operands, node->type, data, i);
         }
     }
 }
@@ -185,7 +184,7 @@ static void compute_reduction(const cn_known *self, const cn_node *node, void *d
         element so_far = {node->type, data, index_at(&node->shape, &at, source->rank)};
         element term = input_at(self, node, 0, &at, source->rank);
         bool is_nan = isnan(cn_known_real(term.type, term.data, term.index));
-        apply(is_nan ? CN_ADD : cn_reduction_op(node->reduce.kind), (element[3]){so_far, term},
+        apply(is_nan ? CN_ADD : cn_reduction_op(node->reduce.kind), 2, (element[]){so_far, term},
               node->type, data, so_far.index);
     }
 }
@@ -213,8 +212,8 @@ static const void *compute(cn_known *self, const cn_node *node) {
         return self->values.items[node->inputs[0]].data;
     void *data = cn_arena_allocate(&self->arena, (size_t)cn_shape_elements(&node->shape),
                                    (size_t)cn_type_size(node->type));
-    if (!cn_graph_keep(self->graph, data ? CLNET_OK : CLNET_ERROR_MEMORY) ||
-        node->op == CN_CONSTANT)
+    cn_graph_keep(self->graph, data ? CLNET_OK : CLNET_ERROR_MEMORY);
+    if (!data || node->op == CN_CONSTANT)
         return data;
     if (node->op == CN_CONCAT)
         compute_concat(self, node, data);

@@ -58,7 +58,7 @@ static uint64_t take_varint(const uint8_t *data, size_t *at, size_t end) {
 // The length of what follows a field's head, or UINT64_MAX for no known wire type.
 static uint64_t take_length(const uint8_t *data, size_t *at, size_t end, uint64_t tag) {
     switch (tag >> 3 == 0 || tag > UINT32_MAX ? UINT64_MAX : tag & 7) {
-    case PROTOBUF_C_WIRE_TYPE_VARINT: return take_varint(data, at, end) & 0;
+    case PROTOBUF_C_WIRE_TYPE_VARINT: (void)take_varint(data, at, end); return 0;
     case PROTOBUF_C_WIRE_TYPE_64BIT: return 8;
     case PROTOBUF_C_WIRE_TYPE_32BIT: return 4;
     case PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED: return take_varint(data, at, end);

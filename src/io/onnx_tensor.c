@@ -180,7 +180,8 @@ static int64_t sparse_position(const cn_shape *shape, const cn_onnx_array *indic
 clnet_status cn_onnx_read_sparse(cn_arena *arena, const char *model_path,
                                  const Onnx__SparseTensorProto *sparse, cn_onnx_array *array) {
     cn_onnx_array values = {0};
-    cn_onnx_array indices = {.element = CN_ONNX_TYPE(INT64), .shape = {.rank = 1}};
+    static const int64_t none[1];
+    cn_onnx_array indices = {CN_ONNX_TYPE(INT64), CN_SHAPE(0), none};
     if (!sparse->values)
         return CN_FAIL(CLNET_ERROR_INPUT, "a sparse tensor needs values");
     CN_TRY(read_shape(sparse->n_dims, sparse->dims, &array->shape));

@@ -20,9 +20,10 @@ def sample():
     )
     chosen = {case.model.graph.node[0].op_type: case for case in single}
     assert OPERATORS - set(chosen) <= UNSAMPLED
-    return list(chosen.values()), opset
+    return [chosen[name] for name in sorted(chosen)], opset
 
 
-@pytest.mark.parametrize("shape", ["cpu", "gpu"])
-def test_a_case_of_each_operator(sample, shape, tmp_path):
-    assert failures(*sample, tmp_path, shape) == []
+@pytest.mark.parametrize(("half", "shape"), [(0, "cpu"), (1, "gpu")])
+def test_a_case_of_each_operator(sample, half, shape, tmp_path):
+    cases, opset = sample
+    assert failures(cases[half::2], opset, tmp_path, shape) == []

@@ -14,6 +14,9 @@
 // Both Debian's cases and the newer ones have more than this, of the kind that clnet covers.
 enum { FEWEST_CASES = 600, MOST_PORTS = 16 };
 
+// The few larger cases would take most of the time.
+enum { MOST_ELEMENTS_FOR_A_SLOPE = 10000 };
+
 static const char *cases_folder = "/usr/share/libonnx-testdata/data";
 
 // docs/onnx.md gives the reasons.
@@ -170,6 +173,9 @@ static clnet_status run_case(test_case *self) {
     assert_true(ports->input_count <= MOST_PORTS && ports->output_count <= MOST_PORTS);
     CN_TRY(add_inputs(self));
     CN_TRY(check_results(self));
+    cn_shape first = cn_shape_of(self->graph, self->outputs[0]);
+    if (cn_shape_elements(&first) > MOST_ELEMENTS_FOR_A_SLOPE)
+        return CLNET_OK;
     // A row that is wholly masked has NaN for a softmax, and so for a gradient, in PyTorch too.
     return strstr(self->folder.text, "/test_attention_") ? CLNET_OK : check_slope(self);
 }

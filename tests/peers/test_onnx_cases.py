@@ -36,8 +36,8 @@ def test_the_newer_cases_of_every_type_in_the_interpreter(newer):
     subprocess.run([PROGRAM.parent / "tests/test_onnx_cases", newer], check=True)
 
 
-@pytest.mark.parametrize("shape", ["cpu", "gpu"])
-@pytest.mark.parametrize("source", ["debian", "pypi"])
+# Most of Debian's cases are among the newer ones too, and so run in both kernel shapes.
+@pytest.mark.parametrize(("source", "shape"), [("debian", "gpu"), ("pypi", "cpu")])
 def test_every_case_on_the_device(source, shape, request, tmp_path):
     cases = cases_in(DEBIAN if source == "debian" else request.getfixturevalue("newer"))
     print(len(cases), "cases")

@@ -1,15 +1,16 @@
 """Random nodes beside ONNX Runtime, for the attributes, opsets and values that ONNX's cases miss.
 
-They run in the interpreter, which also checks their gradients, and half of them once more with
-constant inputs, which clnet works out while building.
+The interpreter also checks their gradients, and runs each once more with constant inputs, which
+clnet works out while building.
 """
 
 import subprocess
 
 import numpy as np
 import onnxruntime
+import pytest
 from onnx import helper, numpy_helper
-from onnx_cases import write_case
+from onnx_cases import Case, by_opset, failures, write_case
 from runner import PROGRAM
 
 CASES_OF_A_KIND = 80
@@ -184,21 +185,35 @@ def model_of(kind, opset, inputs, settings, *, constant):
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10)
 
 
-def test_random_nodes_match_onnx_runtime(tmp_path):
-    count = 0
+@pytest.fixture(scope="module")
+def nodes():
+    """Each node's description, and the case that ONNX Runtime makes of it."""
+    made = []
     for make in KINDS:
         for number in range(CASES_OF_A_KIND):
             kind, opset, inputs, settings = make()
-            inputs = [np.asarray(x) for x in inputs]
-            model = model_of(kind, opset, inputs, settings, constant=False)
+            node = kind, opset, [np.asarray(x) for x in inputs], settings
+            model = model_of(*node, constant=False)
             session = onnxruntime.InferenceSession(model.SerializeToString())
-            outputs = session.run(None, {f"x{i}": x for i, x in enumerate(inputs)})
-            write_case(tmp_path / kind / f"{number}", model, inputs, outputs)
-            if number % 2:
-                model = model_of(kind, opset, inputs, settings, constant=True)
-                write_case(tmp_path / kind / f"{number}-constant", model, [], outputs)
-            count += 1 + number % 2
+            outputs = session.run(None, {f"x{i}": x for i, x in enumerate(node[2])})
+            made.append((node, Case(f"{kind}-{number}", model, node[2], outputs)))
+    return made
+
+
+def test_in_the_interpreter(nodes, tmp_path):
+    for node, case in nodes:
+        write_case(tmp_path / "inputs" / case.name, case.model, case.inputs, case.outputs)
+        constant = model_of(*node, constant=True)
+        write_case(tmp_path / "constants" / case.name, constant, [], case.outputs)
     command = [PROGRAM.parent / "tests/test_onnx_cases", tmp_path]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
-    assert f"{count} cases of {count} pass" in done.stdout
+    assert f"{2 * len(nodes)} cases of {2 * len(nodes)} pass" in done.stdout
+
+
+@pytest.mark.parametrize(("first", "shape"), [(0, "cpu"), (1, "gpu")])
+def test_a_tenth_on_the_device(nodes, first, shape, tmp_path):
+    saved_as_they_are = {np.dtype(name) for name in ("f4", "i4", "i8", "u1", "?")}
+    cases = [case for _, case in nodes[first::10] if case.outputs[0].dtype in saved_as_they_are]
+    for opset, group in by_opset(cases).items():
+        assert failures(group, opset, tmp_path, shape) == []

@@ -185,3 +185,20 @@ def test_dropout_is_kept_by_an_export_in_training_mode(exporter, tmp_path):
     inputs = steps["1.weight"][0] / steps["1.bias"][0]
     assert np.mean(inputs == 0) == pytest.approx(0.25, abs=0.04)
     np.testing.assert_allclose(inputs[inputs != 0], 1 / 0.75, rtol=1e-4)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float64])
+def test_weights_keep_their_type_and_an_input_may_be_indices(dtype, tmp_path):
+    torch.manual_seed(0)
+    net = nn.Sequential(nn.Embedding(200, 3), nn.Flatten(), nn.Linear(12, 5)).to(dtype)
+    x, y = torch.randint(200, (BATCH, 4)), torch.arange(BATCH) % 5
+    np.savez(tmp_path / "data.npz", x_train=x.numpy().astype(np.uint8), y_train=y.numpy())
+    paths = tmp_path / "model.onnx", tmp_path / "new.onnx"
+    torch.onnx.export(net.eval(), (x,), paths[0], **EXPORTERS["torchscript"])
+    step = ["--optimizer", "sgd", "--lr", 1]
+    run("train", paths[0], "--data", tmp_path / "data.npz", *step, "--out", paths[1])
+    functional.cross_entropy(net.double()(x), y).backward()
+    found = {t.name: numpy_helper.to_array(t) for t in onnx.load(paths[1]).graph.initializer}
+    for name, weights in net.named_parameters():
+        assert torch.tensor(found[name]).dtype == dtype
+        assert_near(found[name], weights - weights.grad, name)
