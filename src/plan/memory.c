@@ -6,6 +6,7 @@ enum {
     REPLICA_ALIGNMENT = 128,
     RING_BYTES_WANTED = 1 << 20,
     LARGEST_PADDED_CONSTANT = 16 << 20,
+    MOST_GAPS = 1024, // each array searches them all, so more would make packing quadratic
 };
 
 // Rows padded to whole vectors load aligned, and store with no masks. Short rows would waste too
@@ -101,6 +102,16 @@ static void take(heap *space, cn_buffer *buffer) {
     best->bytes -= buffer->bytes;
 }
 
+// Returns how many are left.
+static int drop_smallest(gap *gaps, int count) {
+    int smallest = 0;
+    for (int i = 1; i < count; i++)
+        smallest = gaps[i].bytes <= gaps[smallest].bytes ? i : smallest;
+    for (int i = smallest + 1; i < count; i++)
+        gaps[i - 1] = gaps[i];
+    return count - 1;
+}
+
 static clnet_status give_back(heap *space, const cn_buffer *buffer, cn_arena *arena) {
     __typeof__(space->gaps[0]) *gaps = &space->gaps[buffer->type];
     gap freed = {buffer->offset, buffer->bytes};
@@ -117,7 +128,7 @@ static clnet_status give_back(heap *space, const cn_buffer *buffer, cn_arena *ar
         else if (next->bytes > 0)
             gaps->items[count++] = *next;
     }
-    gaps->count = count;
+    gaps->count = count > MOST_GAPS ? drop_smallest(gaps->items, count) : count;
     return CLNET_OK;
 }
 
