@@ -238,7 +238,7 @@ static const char *position_type(const cn_plan *plan) {
     for (int i = 0; i < plan->graph->routines.count; i++)
         CN_EACH (stage, plan->routines[i].stages)
             reach = cn_max(reach, stage->kind == CN_STAGE_PRODUCT
-                                      ? 0
+                                      ? cn_stage_terms(stage)
                                       : cn_stage_points(stage, 0, stage->rank));
     return plan->target.shape == CN_GPU_SHAPE && reach < INT32_MAX / 2 ? "int" : "long";
 }

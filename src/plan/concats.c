@@ -18,10 +18,11 @@ static void lodge_parts(const cn_plan *plan, clnet_value host, const int *uses,
         clnet_value value = node->inputs[i];
         const cn_node *part = cn_node_at(plan->graph, value);
         // Nothing reads the ring, and readers count on rows being contiguous.
-        bool readable = !in_ring && !plan->unpadded[value] &&
-                        last_long_axis(&part->shape) == last_long_axis(&node->shape);
+        bool strided =
+            lodgings[host].strided || last_long_axis(&part->shape) != last_long_axis(&node->shape);
+        bool readable = !in_ring && !strided && !plan->unpadded[value];
         if (part->op == CN_CONCAT && !lodgings[value].host && (uses[value] == 1 || readable))
-            lodgings[value] = (cn_lodging){host, position, in_ring};
+            lodgings[value] = (cn_lodging){host, position, in_ring, strided};
         position += part->shape.dims[node->axis];
     }
 }

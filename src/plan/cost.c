@@ -35,10 +35,15 @@ cn_reach cn_reach_of(const cn_stage *stage, const cn_instruction *instruction) {
     const cn_access *access = &stage->accesses.items[instruction->access];
     cn_reach reach = {access->offset, access->offset};
     for (int axis = 0; axis < rank_at(stage, instruction); axis++) {
-        int64_t way = access->strides[axis] * (stage->extents[axis] - 1);
+        int64_t extent = stage->extents[axis];
+        // The last part of a split reduction may be short, so count its terms as one axis.
+        if (stage->split_terms && rank_at(stage, instruction) > stage->kept)
+            extent = axis == 0 ? 1 : axis == stage->kept ? stage->split_terms : extent;
+        int64_t way = access->strides[axis] * (extent - 1);
         *(way < 0 ? &reach.first : &reach.last) += way;
     }
-    if (instruction->action == CN_DO_GATHER) {
+    if (instruction->action == CN_DO_GATHER ||
+        (instruction->action == CN_DO_STORE && instruction->detail == CN_STORE_BY_ROW)) {
         int64_t way = instruction->numbers[1] * (instruction->numbers[0] - 1);
         *(way < 0 ? &reach.first : &reach.last) += way;
     }

@@ -36,6 +36,7 @@ typedef struct {
     clnet_value host; // the concat that it is a part of, or none
     int64_t position; // along the host's axis; without a host, the probe whose sample it is
     bool in_ring;
+    bool strided; // its rows are columns of the outermost host
 } cn_lodging;
 
 // Fills `lodgings`, by value.

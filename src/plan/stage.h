@@ -31,6 +31,7 @@ typedef struct {
     bool whole; // a store that covers all of its buffer
     bool fresh; // a load that wants what an earlier stage of this step wrote to a state
     cn_lanes lanes;
+    int64_t awaited; // of a load: elements in the value that it reads, which may be one of many
 } cn_access;
 
 typedef enum {

@@ -62,6 +62,11 @@ static cn_access home_of(builder *b, clnet_value value) {
     return b->homes[value] ? *b->homes[value] : (cn_access){0};
 }
 
+static cn_access without_strides(cn_access access) {
+    memset(access.strides, 0, sizeof access.strides);
+    return access;
+}
+
 // Where any value lies, with strides for its own axes.
 static cn_access locate(builder *b, clnet_value value) {
     const cn_node *view = cn_node_at(b->graph, value);
@@ -69,9 +74,11 @@ static cn_access locate(builder *b, clnet_value value) {
     cn_access base = home_of(b, cn_base_of(b->graph, value));
     if (source->op == CN_RESHAPE)
         base = row_major(&source->shape, base.buffer, 0);
+    base.awaited = cn_shape_elements(&source->shape);
     if (view->op != CN_VIEW)
         return base;
-    cn_access access = {.buffer = base.buffer, .offset = base.offset, .fresh = base.fresh};
+    cn_access access = without_strides(base);
+    access.whole = false;
     for (int i = 0; i < source->shape.rank; i++)
         access.offset += view->view.start[i] * base.strides[i];
     for (int i = 0; i < view->shape.rank; i++)
@@ -82,8 +89,7 @@ static cn_access locate(builder *b, clnet_value value) {
 // Restates an access to an array of `shape`, broadcast over `domain`, in the stage's axes.
 static cn_access in_stage(const builder *b, cn_access own, const cn_shape *shape,
                           const cn_shape *domain) {
-    cn_access access = {
-        .buffer = own.buffer, .offset = own.offset, .whole = own.whole, .fresh = own.fresh};
+    cn_access access = without_strides(own);
     for (int axis = 0, next = 0; axis < domain->rank; axis++) {
         int own_axis = axis - (domain->rank - shape->rank);
         if (domain->dims[axis] == 1)

@@ -1,5 +1,5 @@
 // The hazard check. It trusts nothing of fusion or packing: it replays the plan's accesses.
-#include "plan/plan.h"
+#include "plan/cost.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +9,9 @@ typedef struct {
     int written_level;
     int writer;
     const cn_access *write;
-    int placed_level;
+    bool overwritten;       // by another array, in scratch
+    int64_t elements;       // written so far
+    int64_t older_elements; // written before `written_level`
 } history;
 
 typedef struct {
@@ -55,32 +57,59 @@ static clnet_status find_bounds(replay *r, cn_arena *arena) {
 }
 
 static bool in_bounds(const cn_stage *stage, const cn_instruction *instruction,
-                      const cn_access *access, const cn_buffer *buffer) {
-    int64_t low = access->offset;
-    int64_t high = access->offset;
-    for (int axis = 0; axis <= stage->rank; axis++) {
-        int64_t reach = axis < stage->rank ? access->strides[axis] * (stage->extents[axis] - 1) : 0;
-        // The last part of a split reduction may be short, so count its terms as one axis.
-        if (stage->split_terms && instruction < stage->code.items + stage->inner_count &&
-            (axis == 0 || axis == stage->kept))
-            reach = axis == 0 ? 0 : access->strides[axis] * (stage->split_terms - 1);
-        if (axis == stage->rank && instruction->action == CN_DO_GATHER)
-            reach = instruction->numbers[1] * (instruction->numbers[0] - 1);
-        if (axis == stage->rank && instruction->action == CN_DO_STORE &&
-            instruction->detail == CN_STORE_BY_ROW)
-            reach = instruction->numbers[1] * (instruction->numbers[0] - 1);
-        *(reach < 0 ? &low : &high) += reach;
-    }
-    return low >= 0 && high < buffer->rows * buffer->pitch && instruction->type == buffer->type;
+                      const cn_buffer *buffer) {
+    cn_reach reach = cn_reach_of(stage, instruction);
+    return reach.first >= 0 && reach.last < buffer->rows * buffer->pitch &&
+           instruction->type == buffer->type;
 }
 
-static clnet_status replay_write(replay *r, int index, const cn_access *access) {
+static bool is_blas_matrix(const cn_stage *stage, int access, int rows, int columns) {
+    const int64_t *strides = stage->accesses.items[access].strides;
+    return strides[columns] == 1 ? strides[rows] >= stage->extents[columns]
+                                 : strides[rows] == 1 && strides[columns] >= stage->extents[rows];
+}
+
+// Whether a product's operands lie as its kernel takes for granted.
+static bool suits_kernel(const cn_stage *stage) {
+    if (stage->kind == CN_STAGE_CLBLAST)
+        return is_blas_matrix(stage, 0, 0, 2) && is_blas_matrix(stage, 1, 2, 1);
+    return stage->kind != CN_STAGE_PRODUCT ||
+           (stage->first_row_axis < stage->kept - 1 &&
+            stage->accesses.items[0].strides[stage->kept - 1] == 0 &&
+            stage->accesses.items[1].strides[stage->kept - 1] == 1);
+}
+
+static int64_t elements_stored(const cn_stage *stage, const cn_instruction *store) {
+    if (store >= stage->code.items + stage->inner_count)
+        return cn_stage_points(stage, 0, stage->kept);
+    if (!stage->split_terms)
+        return cn_stage_points(stage, 0, stage->rank);
+    return cn_stage_points(stage, 1, stage->rank) / stage->extents[stage->kept] *
+           stage->split_terms;
+}
+
+static void claim_scratch(replay *r, int index) {
+    const cn_buffer *buffer = &r->plan->buffers.items[index];
+    int end = bound_index(r, buffer->offset + buffer->bytes);
+    for (int i = bound_index(r, buffer->offset); i < end; i++) {
+        if (r->owners[i])
+            r->buffers[r->owners[i] - 1].overwritten = true;
+        r->owners[i] = index + 1;
+    }
+}
+
+static clnet_status replay_write(replay *r, int index, const cn_instruction *instruction,
+                                 const cn_access *access) {
     const cn_stage *stage = &r->routine->stages.items[index];
     const cn_buffer *buffer = &r->plan->buffers.items[access->buffer];
     history *past = &r->buffers[access->buffer];
     bool is_concat = cn_node_at(r->plan->graph, buffer->value)->op == CN_CONCAT;
-    if (buffer->pool == CN_POOL_SHARED || (past->writer && !is_concat))
+    bool is_first = !past->writer;
+    if (buffer->pool == CN_POOL_SHARED || !(is_first || is_concat))
         return hazard(stage, "writes an array that is not its own to write");
+    if (past->written_level != stage->level + 1)
+        past->older_elements = past->elements;
+    past->elements += elements_stored(stage, instruction);
     past->written_level = stage->level + 1;
     past->writer = index + 1;
     past->write = access;
@@ -88,13 +117,10 @@ static clnet_status replay_write(replay *r, int index, const cn_access *access) 
         return CLNET_OK;
     if (buffer->offset + buffer->bytes > r->routine->scratch_bytes)
         return hazard(stage, "writes past the scratch pool");
-    int end = bound_index(r, buffer->offset + buffer->bytes);
-    for (int i = bound_index(r, buffer->offset); i < end; i++) {
-        if (past->placed_level && r->owners[i] != access->buffer + 1)
-            return hazard(stage, "adds to an array that was overwritten");
-        r->owners[i] = access->buffer + 1;
-    }
-    past->placed_level = past->placed_level ? past->placed_level : stage->level + 1;
+    if (past->overwritten)
+        return hazard(stage, "adds to an array that was overwritten");
+    if (is_first)
+        claim_scratch(r, access->buffer);
     return CLNET_OK;
 }
 
@@ -104,12 +130,11 @@ static clnet_status replay_read(replay *r, int index, const cn_instruction *inst
     const cn_buffer *buffer = &r->plan->buffers.items[access->buffer];
     const history *past = &r->buffers[access->buffer];
     if (buffer->pool == CN_POOL_SCRATCH) {
-        if (!past->placed_level || past->placed_level > stage->level)
+        int64_t ready = past->written_level > stage->level ? past->older_elements : past->elements;
+        if (ready < cn_max(1, access->awaited))
             return hazard(stage, "reads an array before it is written");
-        int end = bound_index(r, buffer->offset + buffer->bytes);
-        for (int i = bound_index(r, buffer->offset); i < end; i++)
-            if (r->owners[i] != access->buffer + 1)
-                return hazard(stage, "reads an array that was overwritten");
+        if (past->overwritten)
+            return hazard(stage, "reads an array that was overwritten");
     } else if (past->written_level == stage->level + 1) {
         bool in_place = past->writer == index + 1 && instruction->action == CN_DO_LOAD &&
                         past->write->offset == access->offset &&
@@ -124,15 +149,17 @@ static clnet_status replay_read(replay *r, int index, const cn_instruction *inst
 
 static clnet_status replay_stage(replay *r, int index, bool writes) {
     const cn_stage *stage = &r->routine->stages.items[index];
+    if (!suits_kernel(stage))
+        return hazard(stage, "has operands that its kernel cannot read");
     CN_EACH (instruction, stage->code) {
         if (instruction->access < 0 || (instruction->action == CN_DO_STORE) != writes)
             continue;
         const cn_access *access = &stage->accesses.items[instruction->access];
         if (access->buffer == CN_NO_BUFFER)
             continue;
-        if (!in_bounds(stage, instruction, access, &r->plan->buffers.items[access->buffer]))
+        if (!in_bounds(stage, instruction, &r->plan->buffers.items[access->buffer]))
             return hazard(stage, "reaches outside an array");
-        CN_TRY(writes ? replay_write(r, index, access)
+        CN_TRY(writes ? replay_write(r, index, instruction, access)
                       : replay_read(r, index, instruction, access));
     }
     return CLNET_OK;

@@ -125,9 +125,7 @@ static clnet_value add_tiled(clnet_graph *graph, const cn_product_rules *rules, 
     a = cut_axis(graph, a, first, parts);
     clnet_value partial = add_product(graph, a, cut_axis(graph, b, first, parts),
                                       axes >> first << (first + 1), false);
-    for (int axis = 0; axis < shape.rank; axis++)
-        shape.dims[axis] = axes >> axis & 1 ? 1 : shape.dims[axis];
-    return cn_reshape(graph, cn_reduce(graph, CLNET_REDUCE_SUM, partial, 1U << first), shape);
+    return cn_reduce(graph, CLNET_REDUCE_SUM, partial, 1U << first);
 }
 
 static bool tiles(const clnet_graph *graph, const cn_product_rules *rules, const sizes *s,
@@ -137,19 +135,43 @@ static bool tiles(const clnet_graph *graph, const cn_product_rules *rules, const
            !repeats_along(graph, b, s->column_axis);
 }
 
-clnet_value cn_sum_products(clnet_graph *graph, const cn_product_rules *rules, clnet_value a,
-                            clnet_value b, unsigned axes) {
-    if (!cn_operand(graph, a) || !cn_operand(graph, b))
-        return CLNET_NO_VALUE;
+static clnet_value move_axis_last(clnet_graph *graph, clnet_value x, int moved) {
+    int last = cn_shape_of(graph, x).rank - 1;
+    int order[CN_MAX_RANK] = {0};
+    for (int axis = 0; axis <= last; axis++)
+        order[axis] = axis == last ? moved : axis + (axis >= moved);
+    return clnet_transpose(graph, x, order);
+}
+
+// The result has the right elements in the right order, but not yet its axes of size 1.
+static clnet_value add_sum(clnet_graph *graph, const cn_product_rules *rules, clnet_value a,
+                           clnet_value b, unsigned axes) {
     sizes s = measure(graph, a, b, axes);
     bool tiled = tiles(graph, rules, &s, a, b);
     bool reused =
         s.rows >= LEAST_REUSE && cn_in_memory(graph, b) && !repeats_along(graph, b, s.column_axis);
-    if ((tiled || reused) && !is_contiguous_along(graph, b, s.column_axis))
-        b = copy_once(graph, b);
+    if (tiled || reused) {
+        bool contiguous = is_contiguous_along(graph, b, s.column_axis);
+        // Only then is a copy contiguous along the columns, and do a sum's parts come before them.
+        a = move_axis_last(graph, a, s.column_axis);
+        b = move_axis_last(graph, b, s.column_axis);
+        unsigned before = (1U << s.column_axis) - 1;
+        axes = (axes & before) | (axes >> 1 & ~before);
+        b = contiguous || !cn_graph_ok(graph) ? b : copy_once(graph, b);
+    }
     if (tiled && cn_graph_ok(graph))
         return add_tiled(graph, rules, &s, a, b, axes);
     return cn_reduce(graph, CLNET_REDUCE_SUM, cn_binary(graph, CN_MUL, a, b), axes);
+}
+
+clnet_value cn_sum_products(clnet_graph *graph, const cn_product_rules *rules, clnet_value a,
+                            clnet_value b, unsigned axes) {
+    if (!cn_operand(graph, a) || !cn_operand(graph, b))
+        return CLNET_NO_VALUE;
+    cn_shape result = cn_shape_of(graph, a);
+    for (int axis = 0; axis < result.rank; axis++)
+        result.dims[axis] = axes >> axis & 1 ? 1 : result.dims[axis];
+    return cn_reshape(graph, add_sum(graph, rules, a, b, axes), result);
 }
 
 // Whether a matrix is as BLAS takes it: contiguous along one axis, and rising along the other.
@@ -162,6 +184,8 @@ static bool is_plain(const clnet_graph *graph, clnet_value x, int axis, int othe
 
 clnet_value cn_lower_matmul(clnet_graph *graph, const cn_product_rules *rules, clnet_value a,
                             clnet_value b) {
+    if (!cn_graph_ok(graph))
+        return CLNET_NO_VALUE;
     // Both are spread over [stack..., rows, terms, columns].
     cn_shape result = cn_shape_of(graph, a);
     cn_shape whole = result;
@@ -172,7 +196,10 @@ clnet_value cn_lower_matmul(clnet_graph *graph, const cn_product_rules *rules, c
     if (!cn_graph_ok(graph))
         return CLNET_NO_VALUE;
     sizes s = measure(graph, a, b, 1U << summed);
-    if (rules->library_from == 0 || s.outputs * s.terms < rules->library_from ||
+    // BLAS has no matrix that repeats one row or column.
+    bool repeats = repeats_along(graph, a, summed - 1) || repeats_along(graph, a, summed) ||
+                   repeats_along(graph, b, summed);
+    if (rules->library_from == 0 || repeats || s.outputs * s.terms < rules->library_from ||
         s.outputs != result.dims[summed - 1] * result.dims[summed] ||
         !tiles(graph, rules, &s, a, b))
         return cn_reshape(graph, cn_sum_products(graph, rules, a, b, 1U << summed), result);

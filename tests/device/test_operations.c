@@ -137,7 +137,19 @@ static void add_reductions(clnet_graph *graph) {
     probe_case(graph, "max keeps NaN", cn_reduce(graph, CLNET_REDUCE_MAX, with_nan, 2));
 }
 
+// The right operand is part of a concat that is itself a column of another.
+static void add_product_within_concats(clnet_graph *graph) {
+    clnet_value right = cn_pad(graph, floats(graph, CN_SHAPE(32, 17, 1)), 0, 1, 0, 0.5);
+    probe_case(
+        graph, "host",
+        cn_unary(graph, CN_ABS, cn_pad(graph, cn_pad(graph, right, 0, 1, 0, 1), 2, 1, 1, 2)));
+    probe_case(graph, "product of a part",
+               clnet_matmul(graph, floats(graph, CN_SHAPE(7, 33)),
+                            cn_reshape(graph, right, CN_SHAPE(33, 17))));
+}
+
 static void add_products(clnet_graph *graph) {
+    add_product_within_concats(graph);
     EACH_SIZE (rows)
         EACH_SIZE (depth)
             EACH_SIZE (columns)

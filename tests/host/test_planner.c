@@ -182,6 +182,42 @@ static void the_hazard_check_finds_planted_faults(void **unused) {
     cn_plan_destroy(plan);
 }
 
+static void the_hazard_check_waits_for_every_part_of_a_concat(void **unused) {
+    (void)unused;
+    clnet_graph *graph = clnet_graph_create();
+    clnet_value parts[] = {state(graph, CN_SHAPE(7)), state(graph, CN_SHAPE(5))};
+    clnet_probe(graph, "y", cn_unary(graph, CN_SIN, clnet_concat(graph, 2, parts, 0)));
+    cn_plan *plan = plan_for(graph, &cpu, CLNET_SCHEDULE_AUTO);
+    cn_stage *stages = step_of(plan)->stages.items;
+    stages[1].level = stages[2].level;
+    assert_fails(cn_plan_verify(plan), CLNET_ERROR_INTERNAL, "before it is written");
+    cn_plan_destroy(plan);
+}
+
+static void clblast_gets_only_matrices_that_it_can_read(void **unused) {
+    (void)unused;
+    for (int i = 0; i < 8; i++) {
+        clnet_graph *graph = clnet_graph_create();
+        clnet_value sides[] = {state(graph, CN_SHAPE(1024, 1024)),
+                               state(graph, CN_SHAPE(1024, 1024))};
+        bool repeats = i < 4;
+        clnet_value odd = clnet_slice(graph, sides[i % 2], i / 2 % 2, 1023, repeats ? 1 : 1024, -1);
+        sides[i % 2] = cn_broadcast(graph, odd, CN_SHAPE(1024, 1024));
+        clnet_probe(graph, "y", clnet_matmul(graph, sides[0], sides[1]));
+        cn_plan *plan = plan_for(graph, &gpu, CLNET_SCHEDULE_AUTO);
+        int calls = 0;
+        CN_EACH (stage, step_of(plan)->stages) {
+            if (stage->kind != CN_STAGE_CLBLAST)
+                continue;
+            calls++;
+            stage->accesses.items[0].strides[0] = 0;
+            assert_fails(cn_plan_verify(plan), CLNET_ERROR_INTERNAL, "cannot read");
+        }
+        assert_int_equal(calls, !repeats);
+        cn_plan_destroy(plan);
+    }
+}
+
 // Planning ends with the hazard check.
 static void random_graphs_plan_with_no_hazard(void **unused) {
     (void)unused;
@@ -242,6 +278,8 @@ int main(void) {
         cmocka_unit_test(only_large_products_on_a_gpu_go_to_clblast),
         cmocka_unit_test(a_long_chain_reuses_its_scratch_and_code),
         cmocka_unit_test(the_hazard_check_finds_planted_faults),
+        cmocka_unit_test(the_hazard_check_waits_for_every_part_of_a_concat),
+        cmocka_unit_test(clblast_gets_only_matrices_that_it_can_read),
         cmocka_unit_test(random_graphs_plan_with_no_hazard),
         cmocka_unit_test(what_the_device_cannot_hold_is_refused),
         cmocka_unit_test(names_never_reach_the_source),

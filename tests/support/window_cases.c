@@ -29,6 +29,8 @@ const window_case window_cases[] = {
       .pad_before = {1, 0, 0},
       .pad_after = {0, -1, 1},
       .groups = 2}},
+    // With one channel, the product's columns are the phases of the stride. Its sum is cut too.
+    {TRANSPOSED, {3, {2, 600, 120}}, 1, {.extent = {4}, .stride = {2}, .pad_before = {1}}},
     {MAX_POOL,
      {4, {2, 19, 8, 9}},
      0,
