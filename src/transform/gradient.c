@@ -35,10 +35,11 @@ void cn_gradient_label(clnet_graph *graph, const cn_node *node) {
 static void share_out(clnet_graph *graph, cn_flow *flows, clnet_value value) {
     const cn_node *node = cn_node_at(graph, value);
     cn_gradient_label(graph, node);
+    cn_parts_passed passed = {0};
     for (int i = 0; i < node->input_count && cn_graph_ok(graph); i++) {
         if (!cn_gradient_passes(graph, flows, node, i))
             continue;
-        clnet_value share = cn_gradient_rule(graph, value, i, flows[value].gradient);
+        clnet_value share = cn_gradient_rule(graph, value, i, flows[value].gradient, &passed);
         clnet_value *sum = &flows[node->inputs[i]].gradient;
         *sum = *sum == CLNET_NO_VALUE ? share : cn_binary(graph, CN_ADD, *sum, share);
     }

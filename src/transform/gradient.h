@@ -34,9 +34,16 @@ void cn_scan_share_out(clnet_graph *graph, cn_flow *flows, clnet_value loop, cln
 // Whether any gradient passes from a node to that one of its inputs.
 bool cn_gradient_flows(const clnet_graph *graph, const cn_node *node, int input);
 
+// The parts of a concat before the one in hand, so that they are not added up again for each. Start
+// it at zero for each value, and ask for that value's inputs in order.
+typedef struct {
+    int count;
+    int64_t size;
+} cn_parts_passed;
+
 // Given the gradient of `value`, its share for one input, in that input's type and shape.
-clnet_value cn_gradient_rule(clnet_graph *graph, clnet_value value, int input,
-                             clnet_value gradient);
+clnet_value cn_gradient_rule(clnet_graph *graph, clnet_value value, int input, clnet_value gradient,
+                             cn_parts_passed *passed);
 
 // The same for a map, before the sum over the axes that the input was broadcast along.
 clnet_value cn_gradient_map_rule(clnet_graph *graph, clnet_value value, int input,

@@ -76,13 +76,12 @@ static clnet_value view_rule(clnet_graph *g, const cn_node *node, const cn_shape
     return share;
 }
 
-static clnet_value concat_rule(clnet_graph *g, const cn_node *node, int input,
-                               clnet_value gradient) {
-    int64_t start = 0;
-    for (int i = 0; i < input; i++)
-        start += cn_node_at(g, node->inputs[i])->shape.dims[node->axis];
+static clnet_value concat_rule(clnet_graph *g, const cn_node *node, int input, clnet_value gradient,
+                               cn_parts_passed *passed) {
+    for (; passed->count < input; passed->count++)
+        passed->size += cn_node_at(g, node->inputs[passed->count])->shape.dims[node->axis];
     int64_t count = cn_node_at(g, node->inputs[input])->shape.dims[node->axis];
-    return clnet_slice(g, gradient, node->axis, start, count, 1);
+    return clnet_slice(g, gradient, node->axis, passed->size, count, 1);
 }
 
 // For each factor, the product of the others, without dividing by zero.
@@ -182,14 +181,14 @@ static clnet_value window_rule(clnet_graph *g, clnet_value value, int input, cln
     }
 }
 
-clnet_value cn_gradient_rule(clnet_graph *graph, clnet_value value, int input,
-                             clnet_value gradient) {
+clnet_value cn_gradient_rule(clnet_graph *graph, clnet_value value, int input, clnet_value gradient,
+                             cn_parts_passed *passed) {
     const cn_node *node = cn_node_at(graph, value);
     const cn_shape *source = &cn_node_at(graph, node->inputs[input])->shape;
     switch (node->op) {
     case CN_VIEW: return view_rule(graph, node, source, gradient);
     case CN_RESHAPE: return cn_reshape(graph, gradient, *source);
-    case CN_CONCAT: return concat_rule(graph, node, input, gradient);
+    case CN_CONCAT: return concat_rule(graph, node, input, gradient, passed);
     case CN_MAP: return sum_to(graph, cn_gradient_map_rule(graph, value, input, gradient), *source);
     case CN_REDUCE: return reduce_rule(graph, value, gradient);
     case CN_MATMUL: return matmul_rule(graph, node, input, gradient);

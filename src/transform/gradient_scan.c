@@ -129,10 +129,11 @@ static void share_out(reversal *r, clnet_value value) {
         return;
     }
     clnet_value twin = twin_of(r, value);
+    cn_parts_passed passed = {0};
     for (int i = 0; i < node->input_count && cn_graph_ok(r->graph); i++)
         if (cn_gradient_passes(r->graph, r->flows, node, i) && !defer_product(r, value, i))
             add_to(r->graph, &r->shares[node->inputs[i]],
-                   cn_gradient_rule(r->graph, twin, i, r->shares[value]));
+                   cn_gradient_rule(r->graph, twin, i, r->shares[value], &passed));
 }
 
 // `carried` starts as the gradients of last values, by forward carry, and becomes their carries.
