@@ -95,7 +95,7 @@ static clnet_value add_product(clnet_graph *graph, clnet_value a, clnet_value b,
 static int64_t count_parts(const cn_product_rules *rules, const sizes *s, int64_t size,
                            int64_t room) {
     int64_t wanted = cn_divide_up(rules->wanted_outputs, s->outputs);
-    if (rules->cached_terms > 0 && s->rows >= 2 * LEAST_REUSE)
+    if (rules->cached_terms > 0 && s->rows / 2 >= LEAST_REUSE)
         wanted = cn_max(wanted, cn_divide_up(s->terms, rules->cached_terms));
     int64_t most = cn_min(cn_min(size, s->terms / LEAST_PART_TERMS), room / s->outputs);
     most = cn_min(most, s->outputs * s->terms / LEAST_PART_WORK);
@@ -150,7 +150,7 @@ static clnet_value add_sum(clnet_graph *graph, const cn_product_rules *rules, cl
     bool tiled = tiles(graph, rules, &s, a, b);
     bool reused =
         s.rows >= LEAST_REUSE && cn_in_memory(graph, b) && !repeats_along(graph, b, s.column_axis);
-    if (tiled || reused) {
+    if (s.column_axis >= 0 && (tiled || reused)) {
         bool contiguous = is_contiguous_along(graph, b, s.column_axis);
         // Only then is a copy contiguous along the columns, and do a sum's parts come before them.
         a = move_axis_last(graph, a, s.column_axis);
