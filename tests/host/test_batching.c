@@ -96,8 +96,9 @@ static clnet_graph *training_step(void) {
                      cn_swap_last_axes(graph, learnt[4]));
     clnet_value gradients[5] = {0};
     clnet_gradients(graph, cn_multiply(graph, x, x), 5, learnt, gradients);
-    cn_optimizer adam = {
-        .kind = CLNET_OPTIMIZER_ADAM, .learning_rate = 0.001, .steps = clnet_step(graph)};
+    cn_optimizer adam = {.kind = CLNET_OPTIMIZER_ADAM,
+                         .rate = clnet_scalar(graph, 0.001),
+                         .steps = clnet_step(graph)};
     for (int i = 0; i < 5; i++)
         cn_optimizer_update(graph, &adam, learnt[i], gradients[i]);
     return graph;
