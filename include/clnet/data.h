@@ -1,4 +1,4 @@
-// Data sets: examples and their targets, in a training part and an optional test part.
+// Data sets: examples and their targets, in a training part, a test part, or both.
 #ifndef CLNET_DATA_H
 #define CLNET_DATA_H
 
@@ -20,11 +20,11 @@ typedef struct clnet_array {
 } clnet_array;
 
 // Reads a folder of MNIST-style IDX files, gzipped or not, a folder of CIFAR-10 or CIFAR-100 binary
-// batches, or an .npz with the arrays x_train, y_train and optionally x_test, y_test.
+// batches, or an .npz with the arrays x_train and y_train, x_test and y_test, or all four.
 CLNET_API clnet_status clnet_data_load(const char *path, clnet_data **data);
 
 // Copies arrays whose first axis counts examples. A target is a class number from 0, or one number
-// for each of the model's outputs. `x_test` and `y_test` may both be NULL.
+// for each of the model's outputs. Both arrays of one part may be NULL.
 CLNET_API clnet_status clnet_data_create(const clnet_array *x_train, const clnet_array *y_train,
                                          const clnet_array *x_test, const clnet_array *y_test,
                                          clnet_data **data);

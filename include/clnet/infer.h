@@ -51,6 +51,9 @@ CLNET_API clnet_status clnet_inference_create(clnet_device *device, const clnet_
 
 CLNET_API void clnet_inference_destroy(clnet_inference *inference);
 
+// Whether `path` leads to a file that the model or its weights were read from.
+CLNET_API bool clnet_inference_has_file(const clnet_inference *inference, const char *path);
+
 CLNET_API int clnet_inference_input_count(const clnet_inference *inference);
 CLNET_API int clnet_inference_output_count(const clnet_inference *inference);
 CLNET_API clnet_status clnet_inference_input(const clnet_inference *inference, int index,

@@ -51,6 +51,9 @@ CLNET_API clnet_status clnet_model_save(const clnet_model *model, const char *pa
 // Fails, with the cause, unless the model could be saved there once it has weights.
 CLNET_API clnet_status clnet_model_check_save(const clnet_model *model, const char *path);
 
+// Whether `path` leads to a file that the model or its weights were read from.
+CLNET_API bool clnet_model_has_file(const clnet_model *model, const char *path);
+
 // The model's first error, which also becomes this thread's last error.
 CLNET_API clnet_status clnet_model_status(const clnet_model *model);
 

@@ -29,6 +29,7 @@ void cn_arena_free(cn_arena *arena);
     }
 
 typedef CN_LIST(int) cn_ints;
+typedef CN_LIST(const char *) cn_names;
 
 // Appends an item, and yields a status.
 #define CN_PUSH(arena, list, ...)                                                                  \

@@ -92,12 +92,22 @@ static clnet_value apply_layers(cn_layer_use use, const clnet_value *states, cln
     return cn_reshape_examples(use.graph, x, CN_SHAPE(model->outputs));
 }
 
+static bool has_recurrence(const clnet_model *model) {
+    CN_EACH (layer, model->layers)
+        if (layer->kind == &cn_recurrent_lif_kind)
+            return true;
+    return false;
+}
+
 clnet_value cn_model_apply_spiking(clnet_graph *graph, const clnet_model *model,
                                    const clnet_value *states, clnet_value x,
                                    clnet_value time_step) {
     if (!cn_model_has_neurons(model))
-        return cn_graph_fail(graph, "%s has no layer of neurons, so it cannot run with spikes",
-                             model->source ? model->source : "the model");
+        return cn_graph_fail(
+            graph, "%s; leave out the spiking steps",
+            has_recurrence(model)
+                ? "its recurrent_lif layers always spike, for as many steps as an example has"
+                : "it has no layer of neurons, so it cannot run with spikes");
     cn_layer_use use = {
         .graph = graph, .model = model, .mode = CN_MODEL_SPIKING, .time_step = time_step};
     x = apply_layers(use, states, x);

@@ -45,7 +45,8 @@ typedef struct {
 
 struct clnet_model {
     cn_arena arena;
-    const char *source; // the file's path, or NULL
+    const char *source;    // the file's path, or NULL
+    cn_names weight_files; // that its values were read from, other than `source`
     bool has_input;
     cn_shape input; // of one example
     int64_t outputs;

@@ -33,8 +33,8 @@ typedef struct {
 
 struct clnet_network {
     cn_arena arena;
-    const char *source;                // the file's path, or NULL
-    CN_LIST(const char *) array_files; // that its numbers were read from
+    const char *source;   // the file's path, or NULL
+    cn_names array_files; // that its numbers were read from
     double dt;
     CN_LIST(clnet_parameter) parameters;
     CN_LIST(cn_numbers) numbers; // id k is item k - 1

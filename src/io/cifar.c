@@ -69,9 +69,15 @@ clnet_status cn_cifar_find(const char *folder, cn_arena *arena, cn_cifar *cifar)
                        ten.place, hundred.place);
     cn_cifar_part train = ten.place ? ten : hundred;
     *cifar = (cn_cifar){{train, {.label_bytes = train.label_bytes}}};
-    if (!train.place)
+    cn_cifar_part *test = &cifar->parts[CLNET_DATA_TEST];
+    if (!hundred.place) {
+        test->label_bytes = ten.label_bytes;
+        CN_TRY(add_file(&in, "test_batch.bin", test));
+    }
+    if (ten.place || test->place)
         return CLNET_OK;
-    return add_file(&in, ten.place ? "test_batch.bin" : "test.bin", &cifar->parts[CLNET_DATA_TEST]);
+    test->label_bytes = hundred.label_bytes;
+    return add_file(&in, "test.bin", test);
 }
 
 cn_array cn_cifar_describe(const cn_cifar_part *part, bool labels) {

@@ -65,9 +65,15 @@ static clnet_status read_cifar(source *from, int which) {
 }
 
 static clnet_status describe_npz(source *from, int which) {
-    if (which >= X_TEST && !cn_npz_has(from->npz, array_names[which]))
+    // Without a test part, the reader's own message lists the arrays that there are.
+    bool is_optional = which >= X_TEST || cn_npz_has(from->npz, array_names[X_TEST]);
+    if (is_optional && !cn_npz_has(from->npz, array_names[which]))
         return CLNET_OK;
-    CN_TRY(cn_npz_describe(from->npz, array_names[which], &from->arrays[which]));
+    clnet_status status = cn_npz_describe(from->npz, array_names[which], &from->arrays[which]);
+    if (status != CLNET_OK && !cn_npz_has(from->npz, array_names[which]))
+        return CN_FAIL(status, "%s (data is x_train and y_train, x_test and y_test, or all four)",
+                       clnet_last_error());
+    CN_TRY(status);
     from->places[which] = cn_arena_format(from->arena, "%s: %s", from->path, array_names[which]);
     return from->places[which] ? CLNET_OK : CLNET_ERROR_MEMORY;
 }
@@ -174,7 +180,7 @@ static clnet_status check_shape(const source *from, int which) {
                        place, count, from->arrays[which - 1].shape.dims[0],
                        from->places[which - 1]);
     // One part would be scaled and the other not, which ruins the test in silence.
-    if (which == X_TEST && array->type != from->arrays[X_TRAIN].type)
+    if (which == X_TEST && from->places[X_TRAIN] && array->type != from->arrays[X_TRAIN].type)
         return CN_FAIL(CLNET_ERROR_INPUT, "%s: this and %s must both be 8-bit, or neither", place,
                        from->places[X_TRAIN]);
     // A small compressed file can unpack to any size.
@@ -201,6 +207,7 @@ static clnet_status check_finite(const cn_array *array, const char *place) {
 static clnet_status choose_folder_format(source *from) {
     CN_TRY(cn_cifar_find(from->path, from->arena, &from->cifar));
     const char *cifar = from->cifar.parts[CLNET_DATA_TRAIN].place;
+    cifar = cifar ? cifar : from->cifar.parts[CLNET_DATA_TEST].place;
     if (!cifar)
         return CLNET_OK;
     const char *idx = NULL;
@@ -223,13 +230,15 @@ static clnet_status fill(source *from, clnet_data *data) {
             from->arrays[which].type = CLNET_F32;
     }
     int count = from->places[X_TEST] || from->places[Y_TEST] ? ARRAY_COUNT : X_TEST;
-    for (int which = 0; which < count; which++)
+    bool only_tests = count == ARRAY_COUNT && !from->places[X_TRAIN] && !from->places[Y_TRAIN];
+    int first = only_tests ? X_TEST : X_TRAIN;
+    for (int which = first; which < count; which++)
         CN_TRY(check_shape(from, which));
-    for (int which = 0; which < count; which++) {
+    for (int which = first; which < count; which++) {
         CN_TRY(from->read(from, which));
         CN_TRY(check_finite(&from->arrays[which], from->places[which]));
     }
-    for (int x = 0; x < count; x += 2)
+    for (int x = first; x < count; x += 2)
         data->parts[x / 2] =
             (cn_examples){from->arrays[x].shape.dims[0], from->arrays[x], from->arrays[x + 1],
                           from->places[x], from->places[x + 1]};

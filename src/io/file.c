@@ -64,6 +64,20 @@ bool clnet_same_file(const char *a, const char *b) {
     return same;
 }
 
+clnet_status cn_paths_add(cn_names *paths, cn_arena *arena, const char *path) {
+    if (paths->count > 0 && strcmp(paths->items[paths->count - 1], path) == 0)
+        return CLNET_OK;
+    const char *kept = cn_arena_string(arena, path);
+    return kept ? CN_PUSH(arena, *paths, kept) : CLNET_ERROR_MEMORY;
+}
+
+bool cn_paths_have(const cn_names *paths, const char *path) {
+    CN_EACH (file, *paths)
+        if (clnet_same_file(*file, path))
+            return true;
+    return false;
+}
+
 // ---- Temporary files
 //
 // A killed process leaves its temporary file behind. So the name follows from the output's, and the

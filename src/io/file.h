@@ -2,12 +2,19 @@
 #ifndef CN_IO_FILE_H
 #define CN_IO_FILE_H
 
+#include "base/arena.h"
 #include "base/text.h"
 
 #include <stdio.h>
 
 // Call before the work: CLNET_ERROR_INPUT, with the cause, unless `path` could be written now.
 clnet_status cn_output_check(const char *path);
+
+// Notes a file that has been read, so that no output replaces it. The list gets its own copy.
+clnet_status cn_paths_add(cn_names *paths, cn_arena *arena, const char *path);
+
+// Whether `path` leads to one of those files.
+bool cn_paths_have(const cn_names *paths, const char *path);
 
 // A file being written under a temporary name. Starts as {0}.
 typedef struct {

@@ -1,6 +1,7 @@
 #include "io/json_document.h"
 
 #include "io/file.h"
+#include "io/foreign.h"
 #include "io/npz.h"
 #include "io/onnx.h"
 
@@ -131,6 +132,10 @@ clnet_status cn_document_parse(cn_document *document) {
 }
 
 clnet_status cn_document_close(cn_document *document, clnet_status status) {
+    bool is_unread = status == CLNET_ERROR_INPUT && document->path && !document->root;
+    const char *advice = is_unread ? cn_foreign_model_advice(document->path) : NULL;
+    if (advice)
+        cn_error_set("%s", advice);
     json_decref(document->root);
     cn_arena_free(&document->arena);
     // The reader of archives names the file itself.

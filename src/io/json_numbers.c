@@ -1,6 +1,7 @@
 #include "io/json_numbers.h"
 
 #include "front/network.h"
+#include "io/file.h"
 #include "io/npz.h"
 
 static clnet_status read_row(cn_document *document, json_t *row, size_t length, double *values) {
@@ -42,8 +43,7 @@ static clnet_status load_array(clnet_network *network, const char *path, const c
     clnet_status status = cn_npz_read(npz, name, CLNET_F64, &network->arena, &array);
     cn_npz_close(npz);
     CN_TRY(status);
-    const char *kept = cn_arena_string(&network->arena, path);
-    CN_TRY(kept ? CN_PUSH(&network->arena, network->array_files, kept) : CLNET_ERROR_MEMORY);
+    CN_TRY(cn_paths_add(&network->array_files, &network->arena, path));
     *numbers = array.shape.rank == 0 ? clnet_numbers_scalar(network, *(const double *)array.data)
                                      : cn_numbers_adopt(network, array.shape, array.data);
     return cn_error_at(cn_network_status(network), "%s", path);

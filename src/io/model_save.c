@@ -40,6 +40,11 @@ static clnet_status check_form(const clnet_model *model, const char *path) {
                        "%s: a model of layers cannot be saved as ONNX; name a file that ends in "
                        ".json or .npz",
                        path);
+    if (model->imported.source && cn_paths_have(&model->weight_files, path) &&
+        !ends_with(path, ".npz"))
+        return CN_FAIL(CLNET_ERROR_INPUT,
+                       "%s: it holds the model's weights, as external data; name another file",
+                       path);
     if (model->parameters.count == 0 && !model->imported.source)
         return CN_FAIL(CLNET_ERROR_INPUT, "the model has no layer with weights to save");
     return CLNET_OK;

@@ -1,6 +1,7 @@
 // Loads a model: resolves its names, orders its nodes, and finds what the outputs need.
 #include "io/onnx_model.h"
 
+#include <clnet/utility.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,8 +26,8 @@ static clnet_status add_initializer(cn_onnx *model, Onnx__TensorProto *dense,
         .name = named ? named->name : NULL, .producer = CN_ONNX_NONE, .stored = dense};
     int index = 0;
     clnet_status status =
-        sparse ? cn_onnx_read_sparse(&model->arena, model->path, sparse, &tensor.array)
-               : cn_onnx_read_tensor(&model->arena, model->path, dense, &tensor.array);
+        sparse ? cn_onnx_read_sparse(&model->arena, &model->files, sparse, &tensor.array)
+               : cn_onnx_read_tensor(&model->arena, &model->files, dense, &tensor.array);
     if (status == CLNET_OK)
         status = cn_onnx_add_tensor(model, tensor, &index);
     return cn_error_at(status, "initializer \"%s\"", cn_onnx_text(tensor.name));
@@ -53,9 +54,10 @@ static clnet_status define_outputs(cn_onnx *model, int index) {
     const Onnx__AttributeProto *dense = cn_onnx_attribute(node->proto, "value");
     const Onnx__AttributeProto *sparse = cn_onnx_attribute(node->proto, "sparse_value");
     if (dense && dense->t)
-        return cn_onnx_read_tensor(&model->arena, model->path, dense->t, &node->value);
+        return cn_onnx_read_tensor(&model->arena, &model->files, dense->t, &node->value);
     if (sparse && sparse->sparse_tensor)
-        return cn_onnx_read_sparse(&model->arena, model->path, sparse->sparse_tensor, &node->value);
+        return cn_onnx_read_sparse(&model->arena, &model->files, sparse->sparse_tensor,
+                                   &node->value);
     return CLNET_OK;
 }
 
@@ -175,6 +177,7 @@ clnet_status cn_onnx_read(const char *path, cn_onnx **model) {
     self->path = cn_arena_string(&self->arena, path);
     if (!self->path)
         return CLNET_ERROR_MEMORY;
+    self->files.model = self->path;
     CN_TRY(cn_onnx_read_message(&self->arena, path, &onnx__model_proto__descriptor, &self->proto));
     return self->proto->graph
                ? CLNET_OK
@@ -192,6 +195,10 @@ clnet_status cn_onnx_load(const char *path, cn_onnx **model) {
         *model = NULL;
     }
     return cn_error_at(status, "%s", path);
+}
+
+bool cn_onnx_has_file(const cn_onnx *model, const char *path) {
+    return clnet_same_file(model->path, path) || cn_paths_have(&model->files.data, path);
 }
 
 void cn_onnx_destroy(cn_onnx *model) {

@@ -16,6 +16,7 @@ typedef struct {
     int64_t sizes[CLNET_MAX_RANK];       // or CN_ONNX_FREE_SIZE
     const char *symbols[CLNET_MAX_RANK]; // the name of a free size, or NULL
     bool is_key;                         // an input whose values decide shapes or axes
+    int narrow_element; // of an input whose integers have a smaller range than `type`; else 0
 } cn_onnx_port;
 
 typedef struct {
@@ -39,11 +40,17 @@ bool cn_onnx_recognise(const char *path);
 clnet_status cn_onnx_load(const char *path, cn_onnx **model);
 void cn_onnx_destroy(cn_onnx *model);
 
+// Whether the path leads to the model's file, or to one with its external data.
+bool cn_onnx_has_file(const cn_onnx *model, const char *path);
+
 // Lasts as long as the model.
 const cn_onnx_ports *cn_onnx_ports_of(const cn_onnx *model);
 
 // As "[batch, 3, ?]".
 cn_phrase cn_onnx_port_phrase(const cn_onnx_port *port);
+
+// Fails if one of these values, of the port's type, lies outside the range of its narrow element.
+clnet_status cn_onnx_check_range(const cn_onnx_port *port, const void *values, int64_t count);
 
 // Adds the model to `graph`, with node names as labels, and fills one value for each output.
 //

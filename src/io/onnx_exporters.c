@@ -151,7 +151,7 @@ static char *graph_notes(cn_onnx *onnx) {
 }
 
 // The signature has a line such as "p_fc_weight: PARAMETER target='fc.weight'" for each.
-clnet_status cn_onnx_declared_parameters(cn_onnx *onnx, cn_onnx_names *names) {
+clnet_status cn_onnx_declared_parameters(cn_onnx *onnx, cn_names *names) {
     char *notes = graph_notes(onnx);
     if (!notes)
         return CLNET_ERROR_MEMORY;

@@ -93,7 +93,7 @@ static clnet_status read_part(cn_arena *arena, int descriptor, int64_t offset,
                : CLNET_ERROR_INPUT;
 }
 
-static clnet_status read_from(cn_arena *arena, const char *model_path, const char *location,
+static clnet_status read_from(cn_arena *arena, cn_onnx_files *files, const char *location,
                               Onnx__TensorProto *tensor, int64_t bytes) {
     int64_t offset = 0;
     int64_t length = bytes;
@@ -103,7 +103,8 @@ static clnet_status read_from(cn_arena *arena, const char *model_path, const cha
     if (length != bytes)
         return CN_FAIL(CLNET_ERROR_INPUT, "the length is %" PRId64 ", but the shape takes %" PRId64,
                        length, bytes);
-    CN_TRY(resolve(model_path, location, path));
+    CN_TRY(resolve(files->model, location, path));
+    CN_TRY(cn_paths_add(&files->data, arena, path));
     // Opening a pipe would otherwise wait for a writer.
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     if (descriptor < 0)
@@ -114,13 +115,13 @@ static clnet_status read_from(cn_arena *arena, const char *model_path, const cha
     return status;
 }
 
-clnet_status cn_onnx_read_external(cn_arena *arena, const char *model_path,
-                                   Onnx__TensorProto *tensor, int64_t bytes) {
+clnet_status cn_onnx_read_external(cn_arena *arena, cn_onnx_files *files, Onnx__TensorProto *tensor,
+                                   int64_t bytes) {
     const char *location = entry_of(tensor, "location");
     if (!location || !*location)
         return CN_FAIL(CLNET_ERROR_INPUT, "its external data has no location");
-    CN_TRY(cn_error_at(read_from(arena, model_path, location, tensor, bytes),
-                       "external data \"%s\"", location));
+    CN_TRY(cn_error_at(read_from(arena, files, location, tensor, bytes), "external data \"%s\"",
+                       location));
     tensor->has_raw_data = true;
     tensor->has_data_location = false;
     tensor->data_location = ONNX__TENSOR_PROTO__DATA_LOCATION__DEFAULT;

@@ -20,9 +20,9 @@ enum { TRIAL_BATCH = 23 };
 typedef struct {
     cn_onnx *onnx;
     const clnet_model *model;
-    int *parameters;        // by tensor: the parameter that it is, or CN_ONNX_NONE
-    int result;             // the tensor that `apply` gives
-    cn_onnx_names *missing; // declared parameters that have no initializer, until that is said
+    int *parameters;   // by tensor: the parameter that it is, or CN_ONNX_NONE
+    int result;        // the tensor that `apply` gives
+    cn_names *missing; // declared parameters that have no initializer, until that is said
 } source;
 
 static const cn_onnx_node *producer_of(const cn_onnx *onnx, int tensor) {
@@ -221,11 +221,11 @@ static clnet_status add_parameter(source *self, clnet_model *model, int index, b
 
 static clnet_status add_parameters(source *self, clnet_model *model) {
     cn_onnx *onnx = self->onnx;
-    cn_onnx_names declared = {0};
+    cn_names declared = {0};
     CN_TRY(cn_onnx_declared_parameters(onnx, &declared));
     usage *uses = CN_NEW(&onnx->arena, usage, onnx->tensors.count);
     self->parameters = CN_NEW(&onnx->arena, int, onnx->tensors.count);
-    self->missing = CN_NEW(&onnx->arena, cn_onnx_names, 1);
+    self->missing = CN_NEW(&onnx->arena, cn_names, 1);
     if (!uses || !self->parameters || !self->missing)
         return CLNET_ERROR_MEMORY;
     CN_EACH (name, declared) {
@@ -299,6 +299,8 @@ static clnet_status fill(source *self, clnet_model *model) {
     CN_TRY(add_parameters(self, model));
     mark_learning_norms(self);
     model->source = self->onnx->path;
+    CN_EACH (file, self->onnx->files.data)
+        CN_TRY(cn_paths_add(&model->weight_files, &model->arena, *file));
     model->imported = (cn_imported){self, apply, save, destroy};
     return CLNET_OK;
 }

@@ -12,8 +12,7 @@
 clnet_status cn_onnx_untie(cn_onnx *onnx);
 
 // The parameters that PyTorch's newer exporter says the network has. Empty for other files.
-typedef CN_LIST(const char *) cn_onnx_names;
-clnet_status cn_onnx_declared_parameters(cn_onnx *onnx, cn_onnx_names *names);
+clnet_status cn_onnx_declared_parameters(cn_onnx *onnx, cn_names *names);
 
 // `stem`, or if `taken` has that, the stem and a number. It is added there. NULL without memory.
 char *cn_onnx_fresh_name(cn_arena *arena, cn_index *taken, const char *stem);

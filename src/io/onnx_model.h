@@ -49,6 +49,7 @@ typedef struct {
 struct cn_onnx {
     cn_arena arena;
     const char *path;
+    cn_onnx_files files;
     Onnx__ModelProto *proto;
     int64_t opset;
     CN_LIST(cn_onnx_tensor) tensors;

@@ -69,9 +69,15 @@ static clnet_status add_input(cn_onnx *model, const Onnx__ValueInfoProto *info, 
     CN_TRY(read_port(info, port, &tensor.array.element));
     if (has_default) {
         *index = cn_onnx_find(model, info->name);
-        port->type = cn_onnx_element_of(model->tensors.items[*index].array.element)->type;
-        return CLNET_OK;
+        tensor.array.element = model->tensors.items[*index].array.element;
     }
+    const cn_onnx_element *element = cn_onnx_element_of(tensor.array.element);
+    port->type = element->type;
+    if (!cn_type_is_float(port->type) &&
+        (element->bytes < cn_type_size(port->type) || tensor.array.element == CN_ONNX_TYPE(UINT64)))
+        port->narrow_element = tensor.array.element;
+    if (has_default)
+        return CLNET_OK;
     if (tensor.array.element == 0)
         return CN_FAIL(CLNET_ERROR_INPUT, "it has no element type");
     return cn_onnx_add_tensor(model, tensor, index);
@@ -122,6 +128,19 @@ clnet_status cn_onnx_add_outputs(cn_onnx *model) {
         model->output_tensors[at] = found;
         CN_TRY(cn_error_at(read_port(graph->output[i], &ports[at], &model->output_elements[at]),
                            "output \"%s\"", name));
+    }
+    return CLNET_OK;
+}
+
+clnet_status cn_onnx_check_range(const cn_onnx_port *port, const void *values, int64_t count) {
+    const cn_onnx_element *element = cn_onnx_element_of(port->narrow_element);
+    for (int64_t i = 0; i < count; i++) {
+        int64_t value =
+            port->type == CLNET_I32 ? ((const int32_t *)values)[i] : ((const int64_t *)values)[i];
+        if ((double)value < element->lowest || (double)value > element->highest)
+            return CN_FAIL(CLNET_ERROR_INPUT,
+                           "input \"%s\": element %" PRId64 " is %" PRId64 ", which %s cannot hold",
+                           port->name, i, value, element->name);
     }
     return CLNET_OK;
 }

@@ -138,7 +138,7 @@ static clnet_status convert(cn_arena *arena, item_list list, cn_onnx_array *arra
     return data ? CLNET_OK : CLNET_ERROR_MEMORY;
 }
 
-clnet_status cn_onnx_read_tensor(cn_arena *arena, const char *model_path, Onnx__TensorProto *tensor,
+clnet_status cn_onnx_read_tensor(cn_arena *arena, cn_onnx_files *files, Onnx__TensorProto *tensor,
                                  cn_onnx_array *array) {
     CN_TRY(cn_onnx_check_element(tensor->data_type));
     CN_TRY(read_shape(tensor->n_dims, tensor->dims, &array->shape));
@@ -146,7 +146,7 @@ clnet_status cn_onnx_read_tensor(cn_arena *arena, const char *model_path, Onnx__
     int64_t count = cn_shape_elements(&array->shape);
     int64_t bytes = count * elements[array->element].bytes;
     if (tensor->data_location == ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL)
-        CN_TRY(cn_onnx_read_external(arena, model_path, tensor, bytes));
+        CN_TRY(cn_onnx_read_external(arena, files, tensor, bytes));
     item_list list = items_of(tensor);
     if (list.count != (size_t)count ||
         (tensor->raw_data.len && tensor->raw_data.len != (size_t)bytes))
@@ -177,7 +177,7 @@ static int64_t sparse_position(const cn_shape *shape, const cn_onnx_array *indic
     return position;
 }
 
-clnet_status cn_onnx_read_sparse(cn_arena *arena, const char *model_path,
+clnet_status cn_onnx_read_sparse(cn_arena *arena, cn_onnx_files *files,
                                  const Onnx__SparseTensorProto *sparse, cn_onnx_array *array) {
     cn_onnx_array values = {0};
     static const int64_t none[1];
@@ -185,9 +185,9 @@ clnet_status cn_onnx_read_sparse(cn_arena *arena, const char *model_path,
     if (!sparse->values)
         return CN_FAIL(CLNET_ERROR_INPUT, "a sparse tensor needs values");
     CN_TRY(read_shape(sparse->n_dims, sparse->dims, &array->shape));
-    CN_TRY(cn_onnx_read_tensor(arena, model_path, sparse->values, &values));
+    CN_TRY(cn_onnx_read_tensor(arena, files, sparse->values, &values));
     if (sparse->indices)
-        CN_TRY(cn_onnx_read_tensor(arena, model_path, sparse->indices, &indices));
+        CN_TRY(cn_onnx_read_tensor(arena, files, sparse->indices, &indices));
     int64_t count = cn_shape_elements(&values.shape);
     if (indices.element != CN_ONNX_TYPE(INT64) ||
         !(cn_shape_equal(&indices.shape, &CN_SHAPE(count)) ||

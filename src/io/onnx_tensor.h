@@ -4,6 +4,7 @@
 
 #include "base/arena.h"
 #include "graph/shape.h"
+#include "io/file.h"
 
 #include <onnx.pb-c.h>
 
@@ -44,15 +45,20 @@ typedef struct {
     const void *data; // of the element's clnet_type; the message's own bytes where they will do
 } cn_onnx_array;
 
-// Also moves external data into the message. `model_path` says where that may lie.
-clnet_status cn_onnx_read_tensor(cn_arena *arena, const char *model_path, Onnx__TensorProto *tensor,
+typedef struct {
+    const char *model; // its path, which says where external data may lie
+    cn_names data;     // the files of external data that have been read
+} cn_onnx_files;
+
+// Also moves external data into the message.
+clnet_status cn_onnx_read_tensor(cn_arena *arena, cn_onnx_files *files, Onnx__TensorProto *tensor,
                                  cn_onnx_array *array);
-clnet_status cn_onnx_read_sparse(cn_arena *arena, const char *model_path,
+clnet_status cn_onnx_read_sparse(cn_arena *arena, cn_onnx_files *files,
                                  const Onnx__SparseTensorProto *sparse, cn_onnx_array *array);
 
 // Moves a tensor's `bytes` of external data into its raw data.
-clnet_status cn_onnx_read_external(cn_arena *arena, const char *model_path,
-                                   Onnx__TensorProto *tensor, int64_t bytes);
+clnet_status cn_onnx_read_external(cn_arena *arena, cn_onnx_files *files, Onnx__TensorProto *tensor,
+                                   int64_t bytes);
 
 // Gives a floating-point tensor new values, rounded to its own type. It may borrow them.
 clnet_status cn_onnx_write_tensor(cn_arena *arena, Onnx__TensorProto *tensor, const float *values,

@@ -1,7 +1,9 @@
 #include "io/weights.h"
 
+#include "io/file.h"
 #include "io/npz.h"
 
+#include <clnet/utility.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -99,6 +101,8 @@ clnet_status clnet_model_load_weights(clnet_model *model, const char *path) {
     cn_preparation preparation = model->preparation;
     if (status == CLNET_OK)
         status = read_standardisation(model, path, npz, &preparation);
+    if (status == CLNET_OK)
+        status = cn_paths_add(&model->weight_files, &model->arena, path);
     if (status == CLNET_OK) {
         cn_weights_swap(&weights, model);
         model->preparation = preparation;
@@ -106,6 +110,11 @@ clnet_status clnet_model_load_weights(clnet_model *model, const char *path) {
     cn_weights_free(&weights);
     cn_npz_close(npz);
     return status;
+}
+
+bool clnet_model_has_file(const clnet_model *model, const char *path) {
+    return model &&
+           (clnet_same_file(model->source, path) || cn_paths_have(&model->weight_files, path));
 }
 
 clnet_status cn_weights_write(const clnet_model *model, const char *path, const char *comment) {

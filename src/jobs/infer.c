@@ -101,6 +101,19 @@ static void move_to_front(clnet_inference *self, int index) {
 
 // ---- Running
 
+static clnet_status check_ranges(const clnet_inference *self) {
+    for (int i = 0; i < self->ports.input_count; i++) {
+        const clnet_array *given = self->given[i];
+        const cn_onnx_port *port = &self->ports.inputs[i];
+        if (!port->narrow_element || !given || !given->data)
+            continue;
+        cn_shape shape;
+        CN_TRY(cn_array_check(given, &shape));
+        CN_TRY(cn_onnx_check_range(port, given->data, cn_shape_elements(&shape)));
+    }
+    return CLNET_OK;
+}
+
 static clnet_status run_call(const clnet_inference *self, const cn_call *call) {
     for (int i = 0; i < call->uploaded.count; i++) {
         int port = call->uploaded.items[i];
@@ -109,6 +122,7 @@ static clnet_status run_call(const clnet_inference *self, const cn_call *call) {
             return CN_FAIL(CLNET_ERROR_INPUT, "input \"%s\": its data is NULL",
                            self->ports.inputs[port].name);
     }
+    CN_TRY(check_ranges(self));
     clnet_status status =
         clnet_session_call(call->session, CLNET_MAIN_ROUTINE, call->uploads, call->downloads);
     // A call goes wrong only through an index, which came from the inputs or the model.

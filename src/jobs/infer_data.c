@@ -81,7 +81,8 @@ static clnet_status check(scoring *self, const clnet_data *data,
     self->steps = cn_max(self->options.spiking_steps, 1);
     if (!self->options.out)
         return CLNET_OK;
-    CN_TRY(cn_check_outputs_file(model, self->options.out));
+    CN_TRY(
+        cn_check_outputs_file(self->options.out, clnet_model_has_file(model, self->options.out)));
     self->outputs = CN_NEW(&self->arena, float, cn_size_product(count, model->outputs));
     return self->outputs ? CLNET_OK : CLNET_ERROR_MEMORY;
 }

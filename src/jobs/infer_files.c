@@ -45,18 +45,17 @@ clnet_status clnet_inference_read_inputs(clnet_inference *inference, const char 
     return CLNET_OK;
 }
 
-clnet_status cn_check_outputs_file(const clnet_model *model, const char *path) {
-    CN_TRY(cn_output_check(path));
-    cn_npz *npz = NULL;
-    if (!model || model->parameters.count == 0 || cn_npz_open(path, &npz) != CLNET_OK)
-        return CLNET_OK;
-    bool holds_weights = cn_npz_has(npz, model->parameters.items[0].name);
-    cn_npz_close(npz);
-    if (holds_weights)
+bool clnet_inference_has_file(const clnet_inference *inference, const char *path) {
+    return inference && (inference->onnx ? cn_onnx_has_file(inference->onnx, path)
+                                         : clnet_model_has_file(inference->model, path));
+}
+
+clnet_status cn_check_outputs_file(const char *path, bool is_the_models) {
+    if (is_the_models)
         return CN_FAIL(CLNET_ERROR_INPUT,
                        "%s: the outputs would replace the model's weights; name another file",
                        path);
-    return CLNET_OK;
+    return cn_output_check(path);
 }
 
 clnet_status clnet_inference_save_outputs(const clnet_inference *inference, const char *path) {
@@ -65,7 +64,7 @@ clnet_status clnet_inference_save_outputs(const clnet_inference *inference, cons
     if (!inference->outputs)
         return CN_FAIL(CLNET_ERROR_INPUT, "%s: there are no outputs to save; run the model first",
                        path);
-    CN_TRY(cn_check_outputs_file(inference->model, path));
+    CN_TRY(cn_check_outputs_file(path, clnet_inference_has_file(inference, path)));
     int count = inference->ports.output_count;
     cn_arena arena = {0};
     cn_npz_entry *entries = CN_NEW(&arena, cn_npz_entry, count);

@@ -36,11 +36,11 @@ static clnet_status adopt_model(clnet_inference *self, const clnet_model *model)
     cn_onnx_port *ports = CN_NEW(&self->arena, cn_onnx_port, 2);
     if (!ports)
         return CLNET_ERROR_MEMORY;
-    ports[0] =
-        (cn_onnx_port){"x", CLNET_F32, model->input.rank + 1, {CN_ONNX_FREE_SIZE}, {"examples"}, 0};
+    ports[0] = (cn_onnx_port){
+        "x", CLNET_F32, model->input.rank + 1, {CN_ONNX_FREE_SIZE}, .symbols = {"examples"}};
     memcpy(ports[0].sizes + 1, model->input.dims, (size_t)model->input.rank * sizeof(int64_t));
-    ports[1] =
-        (cn_onnx_port){"y", CLNET_F32, 2, {CN_ONNX_FREE_SIZE, model->outputs}, {"examples"}, 0};
+    ports[1] = (cn_onnx_port){
+        "y", CLNET_F32, 2, {CN_ONNX_FREE_SIZE, model->outputs}, .symbols = {"examples"}};
     self->ports = (cn_onnx_ports){&ports[0], 1, 1, &ports[1], 1};
     return CLNET_OK;
 }

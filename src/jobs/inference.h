@@ -57,7 +57,7 @@ clnet_array cn_array_of(clnet_type type, const cn_shape *shape, const void *data
 // Fails unless the model is sound and has all its weights.
 clnet_status cn_model_check_trained(const clnet_model *model);
 
-// As cn_output_check, and refuses a file that holds the weights of `model`, which may be NULL.
-clnet_status cn_check_outputs_file(const clnet_model *model, const char *path);
+// As cn_output_check, and refuses one of the model's own files.
+clnet_status cn_check_outputs_file(const char *path, bool is_the_models);
 
 #endif

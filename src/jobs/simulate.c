@@ -45,12 +45,11 @@ static clnet_status count_steps(job *self, double seconds) {
 
 static clnet_status check_out(const clnet_network *network, const char *path, const char *what) {
     CN_TRY(cn_output_check(path));
-    CN_EACH (file, network->array_files)
-        if (clnet_same_file(*file, path))
-            return CN_FAIL(CLNET_ERROR_INPUT,
-                           "%s: the network reads arrays from it, which %s would replace; "
-                           "name another file",
-                           path, what);
+    if (cn_paths_have(&network->array_files, path))
+        return CN_FAIL(CLNET_ERROR_INPUT,
+                       "%s: the network reads arrays from it, which %s would replace; "
+                       "name another file",
+                       path, what);
     return CLNET_OK;
 }
 

@@ -104,7 +104,7 @@ static clnet_session_options session_options(const cn_training *training) {
 }
 
 // Builds the graph, for data that stays on the device or for data that streams.
-static clnet_status build_for(const clnet_device *device, cn_training *training) {
+static clnet_status build_for(const clnet_device *device, cn_training *training, bool streams) {
     if (!device)
         return CN_FAIL(CLNET_ERROR_INPUT, "the device is NULL");
     int64_t limit = 0;
@@ -119,9 +119,22 @@ static clnet_status build_for(const clnet_device *device, cn_training *training)
                 cn_size_sum(bytes, cn_size_product(part->count, cn_example_bytes(&part->x) +
                                                                     cn_example_bytes(&part->y)));
     }
-    if (training->options.stream || bytes > limit)
+    if (streams || bytes > limit)
         training->window_bytes = cn_max(1, cn_min(limit / WINDOWS_ON_DEVICE, MOST_WINDOW_BYTES));
     return cn_training_build(training);
+}
+
+// The device may have room for the data or for the model, and not for both.
+static bool streaming_may_help(const cn_training *training, clnet_status status) {
+    return status == CLNET_ERROR_DEVICE && training->graph && training->window_bytes == 0;
+}
+
+// `checked` is the training as it was before it had a graph.
+static clnet_status rebuild_to_stream(const clnet_device *device, cn_training *training,
+                                      const cn_training *checked) {
+    clnet_graph_destroy(training->graph);
+    *training = *checked;
+    return build_for(device, training, true);
 }
 
 static clnet_status check_outputs(const cn_training *training) {
@@ -132,6 +145,11 @@ static clnet_status check_outputs(const cn_training *training) {
     for (int i = 0; i < CN_COUNT(paths); i++) {
         if (paths[i])
             CN_TRY(cn_output_check(paths[i]));
+        if (i > 0 && clnet_model_has_file(&training->model, paths[i]))
+            return CN_FAIL(CLNET_ERROR_INPUT,
+                           "%s: the log or the checkpoint would replace the model's weights; name "
+                           "another file",
+                           paths[i]);
         for (int earlier = 0; earlier < i; earlier++)
             if (clnet_same_file(paths[earlier], paths[i]))
                 return CN_FAIL(CLNET_ERROR_INPUT,
@@ -146,11 +164,17 @@ static clnet_status start(cn_train_run *run, clnet_device *device) {
     cn_training *training = &run->training;
     cn_profile_set_job(training->options.profile, CN_TRAINING);
     CN_TRY(check_outputs(training));
-    CN_TRY(build_for(device, training));
-    run->summary.streamed = training->window_bytes > 0;
+    const cn_training checked = *training;
+    CN_TRY(build_for(device, training, training->options.stream));
     CN_TRY(cn_train_checkpoint_prepare(run));
     clnet_session_options options = session_options(training);
-    CN_TRY(clnet_session_create(device, training->graph, &options, &run->session));
+    clnet_status status = clnet_session_create(device, training->graph, &options, &run->session);
+    if (streaming_may_help(training, status)) {
+        CN_TRY(rebuild_to_stream(device, training, &checked));
+        status = clnet_session_create(device, training->graph, &options, &run->session);
+    }
+    CN_TRY(status);
+    run->summary.streamed = training->window_bytes > 0;
     CN_TRY(cn_weights_create(&training->model, &run->weights));
     CN_TRY(cn_train_checkpoint_restore(run));
     run->restored_steps = cn_train_pass_steps(run, CN_TRAINING_PASS);
@@ -290,10 +314,16 @@ clnet_status clnet_train_plan(clnet_device *device, const clnet_model *model,
     if (!data)
         CN_TRY(stand_in_data(model, &full, &stand_in));
     CN_TRY(cn_training_check(&training, model, data ? data : &stand_in, &full));
-    clnet_status status = build_for(device, &training);
+    const cn_training checked = training;
+    clnet_status status = build_for(device, &training, full.stream);
     clnet_session_options planning = session_options(&training);
     if (status == CLNET_OK)
         status = clnet_graph_plan(device, training.graph, &planning, format, text);
+    if (streaming_may_help(&training, status)) {
+        status = rebuild_to_stream(device, &training, &checked);
+        if (status == CLNET_OK)
+            status = clnet_graph_plan(device, training.graph, &planning, format, text);
+    }
     clnet_graph_destroy(training.graph);
     return status;
 }

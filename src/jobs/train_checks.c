@@ -151,7 +151,10 @@ clnet_status cn_train_options_read(const clnet_model *model, const clnet_train_o
     CN_TRY(cn_sized_read(options, sizeof *options, given, "clnet_train_options"));
     CN_TRY(check_options(options));
     if (model->parameters.count == 0)
-        return CN_FAIL(CLNET_ERROR_INPUT, "the model has nothing to train; add a dense layer");
+        return CN_FAIL(CLNET_ERROR_INPUT, "%s has nothing to train; %s",
+                       model->source ? model->source : "the model",
+                       model->imported.source ? "export it with its weights as initializers"
+                                              : "add a layer with weights");
     CN_TRY(cn_freeze_check(model, options));
     fill_defaults(model, options);
     if (options->loss == CLNET_LOSS_CROSS_ENTROPY && model->outputs < 2)
@@ -235,6 +238,11 @@ clnet_status cn_training_check(cn_training *training, const clnet_model *model,
     if (!data)
         return CN_FAIL(CLNET_ERROR_INPUT, "the data is NULL");
     const cn_examples *train = &data->parts[CLNET_DATA_TRAIN];
+    if (train->count == 0)
+        return CN_FAIL(CLNET_ERROR_INPUT,
+                       "%s: the data has only this test part, and nothing to train on; add the "
+                       "training files, or x_train and y_train",
+                       data->parts[CLNET_DATA_TEST].x_place);
     training->model = *model;
     if (full->scale != 0)
         training->model.scale = full->scale;

@@ -71,8 +71,6 @@ typedef enum {
     CN_STAGE_CLBLAST, // a product [rows, columns | terms] whose outer code is one store
 } cn_stage_kind;
 
-typedef CN_LIST(const char *) cn_names;
-
 // How a stage is laid over vectors or work-items. All of it is fixed in the kernel's source.
 typedef struct {
     int inner_axis; // the axis along which the inner code's lanes lie

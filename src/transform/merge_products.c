@@ -75,16 +75,13 @@ static clnet_status add_group(cn_rewrite *rewrite, const cn_ints *group) {
     clnet_value *rows = CN_NEW(&rewrite->arena, clnet_value, group->count);
     if (!rows)
         return CLNET_ERROR_MEMORY;
-    cn_phrase names = {""};
+    const char *name = "";
     for (int i = 0; i < group->count; i++) {
         const cn_node *node = cn_node_at(rewrite->from, group->items[i]);
         rows[i] = rewrite->values[node->inputs[0]];
-        if (*node->name && i < 3)
-            names = cn_phrase_of("%s%s%s", names.text, *names.text ? ", " : "", node->name);
+        name = *name ? name : node->name;
     }
-    if (*names.text && group->count > 3)
-        names = cn_phrase_of("%s and %d more", names.text, group->count - 3);
-    clnet_label(graph, names.text);
+    clnet_label(graph, *name ? cn_phrase_of("%.100s (%d merged)", name, group->count).text : "");
     clnet_value matrix = rewrite->values[cn_node_at(rewrite->from, group->items[0])->inputs[1]];
     clnet_value product = clnet_matmul(graph, clnet_concat(graph, group->count, rows, 0), matrix);
     int64_t start = 0;

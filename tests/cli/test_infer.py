@@ -146,3 +146,17 @@ def test_a_long_chain_is_planned():
     save_model(nodes, {"v0": (TensorProto.FLOAT, [8])}, ["v100000"])
     assert "launch" in run("plan", "model.onnx").stdout
     assert "kernel " in run("plan", "model.onnx", "--source").stdout
+
+
+def test_narrow_integers_must_fit_their_own_type():
+    kinds = {"int8": TensorProto.INT8, "int16": TensorProto.INT16, "uint16": TensorProto.UINT16}
+    kinds |= {"uint32": TensorProto.UINT32}
+    save_model([], {name: (kind, [2]) for name, kind in kinds.items()}, list(kinds))
+    ends = {name: np.array([np.iinfo(name).min, np.iinfo(name).max]) for name in kinds}
+    np.savez("in.npz", **ends)
+    np.testing.assert_equal(outputs_of(*CALL), ends)
+    for i, name in enumerate(kinds):
+        beyond = ends[name] + [(-1, 0), (0, 1)][i % 2]
+        np.savez("in.npz", **ends | {name: beyond})
+        cause = f'input "{name}": element {i % 2} is {beyond[i % 2]}, which {name} cannot hold'
+        assert cause in refusal(*CALL)

@@ -3,10 +3,11 @@
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from onnx import TensorProto, helper
 from onnx_files import outputs_of, save_model
-from runner import refusal, report, saved
+from runner import ROOT, refusal, report, saved
 
 COUNT = 301  # a last batch is left over
 RANDOM = np.random.default_rng(0)
@@ -101,14 +102,59 @@ def test_bad_data(model, x, y, words):
 
 def test_what_cannot_be_scored():
     assert "neuron" in refusal(*SCORE, "--spiking-steps", 5)
+    np.savez("weights.npz", **{"r.weight": WEIGHT[:3], "r.bias": BIAS})
+    recurrent = {"type": "recurrent_lif", "name": "r", "outputs": 4, "recurrence": False}
+    save_layers(layers=[recurrent | {"average_last": 1}])
+    assert "model.json: its recurrent_lif layers always" in refusal(*SCORE, "--spiking-steps", 5)
     assert "2^30" in refusal(*SCORE, "--spiking-steps", 2**62)
     np.savez("data.npz", x_train=X, y_train=LABELS)
     assert "no test part" in refusal(*SCORE)
 
 
-@pytest.mark.parametrize("words", [["--data", "data.npz"], ["--inputs", "in.npz"]])
-def test_outputs_never_replace_the_weights(words):
-    np.savez("in.npz", x=X[:2])
-    before = Path("weights.npz").read_bytes()
-    assert "the model's weights" in refusal("infer", "model.json", *words, "--out", "weights.npz")
-    assert Path("weights.npz").read_bytes() == before
+@pytest.mark.parametrize("model", ["model.json", "model.onnx"])
+def test_no_output_replaces_the_weights(model):
+    onnx.save(
+        onnx.load("model.onnx"),
+        "model.onnx",
+        save_as_external_data=True,
+        location="external",
+        size_threshold=0,
+    )
+    weights = "weights.npz" if model == "model.json" else "external"
+    before = Path(weights).read_bytes()
+    runs = [
+        # The inputs are missing, so these are refused before any work.
+        ("infer", "--inputs", "absent.npz", "--out"),
+        ("infer", "--inputs", "absent.npz", "--trace"),
+        ("infer", "--data", "data.npz", "--out"),
+        ("train", "--data", "data.npz", "--log"),
+        ("train", "--data", "data.npz", "--checkpoint"),
+    ]
+    if model == "model.onnx":
+        runs.append(("train", "--data", "data.npz", "--out"))
+    for command, *words in runs:
+        assert "the model's weights" in refusal(command, model, *words, f"./{weights}")
+    assert Path(weights).read_bytes() == before
+
+
+def test_a_test_part_alone_is_scored_and_not_trained_on():
+    np.savez("data.npz", x_test=X, y_test=LABELS)
+    found = report(*SCORE, "--out", "out.npz", CLNET_TARGET="cpu")
+    assert found["accuracy"] == pytest.approx(np.mean(SCORES.argmax(axis=1) == LABELS))
+    assert "only this test part" in refusal("train", *SCORE[1:])
+    np.savez("data.npz", x_train=X, x_test=X, y_test=LABELS)
+    assert "y_train is missing" in refusal(*SCORE)
+    np.savez("data.npz", x=X, y=LABELS)
+    assert "it holds x, y (data is x_train and y_train, x_test and y_test" in refusal(*SCORE)
+
+
+def test_files_that_are_mistaken_for_models():
+    Path("model.pt").write_bytes(Path("weights.npz").read_bytes())  # PyTorch writes a zip too
+    Path("model.h5").write_bytes(b"\x89HDF\r\n")
+    for path, words in [
+        ("model.pt", "model.pt: it seems to be PyTorch's own format; export"),
+        ("model.h5", "model.h5: it seems to be from Keras"),
+        ("absent.pt", "No such file"),
+        (ROOT / "tests/data/training-v1.ckpt", "it is a checkpoint"),
+    ]:
+        assert words in refusal("infer", path, "--data", "data.npz")

@@ -12,6 +12,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from onnx import TensorProto, helper, numpy_helper
+from onnx_files import save_model
 from runner import PATIENCE, ROOT, finish, refusal, report, run, saved, start
 from test_checkpoints import read_checkpoint
 
@@ -206,6 +208,35 @@ def test_a_full_disk_or_damage_is_reported_and_the_file_stays(images):
         Path("run.ckpt").write_bytes(damaged)
         assert "run.ckpt: " in refusal(*images, *RESUMED, "--epochs", 2)
         assert Path("run.ckpt").read_bytes() == damaged
+
+
+def test_a_log_that_cannot_be_written_costs_no_training(images):
+    process = start("--quiet", *images, "--epochs", FOREVER, "--log", "log.csv", "--out", "out.npz")
+    wait_until(lambda: Path("log.csv").exists() and logged("log.csv"), process)
+    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (8192, 8192))  # room for the model
+    assert "training goes on without it" in process.stderr.readline()
+    process.send_signal(signal.SIGINT)
+    assert "log.csv: cannot write the log" in finish(process, 1).stderr
+    assert "dense1.weight" in arrays("out.npz")
+
+
+def test_data_streams_where_it_fits_the_device_only_without_the_model():
+    """With 1 GiB PoCL's largest buffer has 256 MiB, which the data shares with constants."""
+    table = numpy_helper.from_array(np.zeros((1000, 10000), "f4"))  # 38 MiB
+    nodes = [
+        helper.make_node("Constant", [], ["table"], value=table),
+        helper.make_node("Gemm", ["x", "table", "bias"], ["y"]),
+    ]
+    inputs = {"x": (TensorProto.FLOAT, ["batch", 1000])}
+    save_model(nodes, inputs, ["y"], bias=np.zeros(10000, "f4"))
+    count = 230_000  # 220 MiB
+    np.savez("data.npz", x_train=np.zeros((count, 1000), "u1"), y_train=np.zeros(count, "u1"))
+    words = ("plan", "model.onnx", "--data", "data.npz")
+    plain, streamed = (
+        report(*words, *more, POCL_MEMORY_LIMIT="1")["plan"] for more in ((), ("--stream",))
+    )
+    Path("data.npz").unlink()
+    assert plain == streamed
 
 
 def test_a_loss_that_is_not_finite_keeps_the_last_good_checkpoint(blobs):

@@ -7,6 +7,7 @@
 #include "support/training_cases.h"
 
 #include <string.h>
+#include <time.h>
 
 enum { TRAIN = 50, TEST = 48, SIDE = 6, COLOURS = 2, BATCH = 6, EPOCHS = 4, STEPS_IN_EPOCH = 7 };
 enum { MOST_WEIGHTS = 512, THREE_BATCHES = 9 * 3 * BATCH * (SIDE * SIDE * COLOURS + 4) };
@@ -155,11 +156,39 @@ static void stopping_and_resuming_gives_the_same_bits(void **state) {
     training_task_free(&task);
 }
 
+// Stands for an epoch that takes longer than the second between two looks at the loss.
+static bool dawdle_once(void *context, int64_t steps_done, int64_t steps_total) {
+    (void)steps_total;
+    bool *has_dawdled = context;
+    if (steps_done > 0 && !*has_dawdled)
+        *has_dawdled = nanosleep(&(struct timespec){1, 10000000}, NULL) == 0;
+    return true;
+}
+
+static void a_loss_that_is_not_finite_stops_within_the_epoch(void **state) {
+    (void)state;
+    training_task task = make_task();
+    watcher seen;
+    assert_ok(train(&task, -1, &seen));
+    const cn_parameter *first = &task.model->parameters.items[0];
+    for (int64_t i = 0; i < cn_shape_elements(&first->shape); i++)
+        first->values[i] = 3e38F;
+    bool has_dawdled = false;
+    task.options.on_epoch = NULL;
+    task.options.on_progress = dawdle_once;
+    task.options.context = &has_dawdled;
+    assert_fails(clnet_train(test_device(), task.model, task.data, &task.options, &seen.report),
+                 CLNET_ERROR_RUN, "epoch 1, step 1: the loss is not finite");
+    assert_in_range(seen.report.steps, 1, STEPS_IN_EPOCH - 1);
+    training_task_free(&task);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_first_epoch_matches_the_interpreter),
         cmocka_unit_test(streaming_gives_the_same_bits),
         test_in_folder(stopping_and_resuming_gives_the_same_bits),
+        cmocka_unit_test(a_loss_that_is_not_finite_stops_within_the_epoch),
     };
     return cmocka_run_group_tests(tests, train_resident, NULL);
 }

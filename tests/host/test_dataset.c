@@ -197,7 +197,7 @@ static void check_cifar(const char *folder, int64_t train, int64_t test) {
     assert_int_equal(clnet_data_count(data, CLNET_DATA_TEST), test);
     for (int64_t label = 0; label < train + test; label++) {
         const cn_examples *part = &data->parts[label >= train];
-        int64_t row = label % train;
+        int64_t row = label < train ? label : label - train;
         assert_true(cn_shape_equal(&part->x.shape, &CN_SHAPE(part->count, 3, 32, 32)));
         assert_close(((float *)part->y.data)[row], (double)label, 0);
         for (int p = 0; p < CIFAR_IMAGE; p++)
@@ -218,6 +218,11 @@ static void cifar_batches_are_read_in_order(void **state) {
     put_cifar("100/train.bin", 2, 0, 3, 0);
     put_cifar("100/test.bin", 2, 3, 1, 0);
     check_cifar("100", 3, 1);
+    assert_int_equal(mkdir("test10", 0700) | mkdir("test100", 0700), 0);
+    put_cifar("test10/test_batch.bin", 1, 0, 3, 0);
+    put_cifar("test100/test.bin", 2, 0, 2, 0);
+    check_cifar("test10", 0, 3);
+    check_cifar("test100", 0, 2);
 
     put_cifar("10/data_batch_2.bin", 1, 2, 2, 1);
     check_refused("10", "10/data_batch_2.bin: the file is truncated");

@@ -50,7 +50,7 @@ static clnet_status read_array(test_case *self, const char *role, int index, cn_
     cn_phrase path = cn_phrase_of("%s/test_data_set_0/%s_%d.pb", self->folder.text, role, index);
     Onnx__TensorProto *tensor = NULL;
     CN_TRY(cn_onnx_read_message(&self->arena, path.text, &onnx__tensor_proto__descriptor, &tensor));
-    return cn_onnx_read_tensor(&self->arena, path.text, tensor, array);
+    return cn_onnx_read_tensor(&self->arena, &(cn_onnx_files){.model = path.text}, tensor, array);
 }
 
 // States, so that nothing is worked out while building.

@@ -28,15 +28,15 @@ clnet_status open_device(run_state *run);
 bool is_pipe(const char *path);
 
 // Checks that each file to be written can be, and is none of the run's inputs.
-clnet_status check_outputs(const run_options *options);
+clnet_status check_outputs(const run_state *run);
 
 // For a run without --data: fails if an option was given that only acts on data.
 clnet_status check_needs_data(const run_options *options);
 
-// Checks the outputs, and opens the device and the model to be called.
+// Opens the device and the model to be called, and checks the outputs.
 clnet_status open_inference(run_state *run);
 
-// Checks --out and --plot, and loads the file, which must be of this kind.
+// Loads the file, which must be of this kind, and checks the outputs.
 clnet_status prepare_file(run_state *run, clnet_file_kind kind);
 
 // Returns the status of a job or plan. A device's failure gains the file's name if it lacks it.

@@ -21,9 +21,9 @@ clnet_status open_inference(run_state *run) {
     }
     if (options->override_count > 0)
         return BAD_USAGE("%s: --set does not apply to an ONNX model", options->file);
-    TRY(check_outputs(options));
     TRY(open_device(run));
-    return clnet_inference_load(run->device, options->file, &job, &run->inference);
+    TRY(clnet_inference_load(run->device, options->file, &job, &run->inference));
+    return check_outputs(run);
 }
 
 static double element_of(const clnet_array *array, int64_t index) {

@@ -53,7 +53,7 @@ const option_row option_table[] = {
      "of step (default 0.1) and exponential (0.95 an epoch)"},
     {"--lr-period", "EPOCHS", COUNT_FROM_1, FIELD(rate_period), FOR_TRAIN | FOR_PLAN, 0,
      "between the falls of step (default 10)"},
-    {"--warmup", "STEPS", COUNT_FROM_1, FIELD(warmup_steps), FOR_TRAIN | FOR_PLAN, 0,
+    {"--warmup", "STEPS", COUNT_FROM_0, FIELD(warmup_steps), FOR_TRAIN | FOR_PLAN, 0,
      "raise the learning rate over the first steps"},
     {"--momentum", "X", FRACTION, FIELD(momentum), FOR_TRAIN | FOR_PLAN, 0,
      "for sgd and rmsprop (default 0)"},
@@ -71,7 +71,7 @@ const option_row option_table[] = {
      "stop N epochs after the best validation loss, and keep the best"},
     {"--crop", NULL, FLAG, FIELD(crop), FOR_TRAIN | FOR_INFER | FOR_PLAN, 0,
      "cut larger images to the model's input, at random in training"},
-    {"--pad", "PIXELS", COUNT_FROM_1, FIELD(pad), FOR_TRAIN | FOR_PLAN, 0,
+    {"--pad", "PIXELS", COUNT_FROM_0, FIELD(pad), FOR_TRAIN | FOR_PLAN, 0,
      "pad each image with zeros, and crop it at random"},
     {"--flip", NULL, FLAG, FIELD(flip), FOR_TRAIN | FOR_PLAN, 0, "mirror half of the images"},
     {"--standardise", NULL, FLAG, FIELD(standardise), FOR_TRAIN | FOR_PLAN, 0,
@@ -96,13 +96,13 @@ const option_row option_table[] = {
     {"--set", "NAME=VALUE", OVERRIDE, FIELD(overrides), FOR_FILES, 0,
      "override one of the file's parameters; may be repeated"},
     {"--out", "FILE", TEXT, FIELD(out), FOR_SIMULATE | FOR_TRAIN | FOR_INFER, 0,
-     "save the probes, the outputs or the trained weights"},
+     "save a simulation's probes, a model's outputs, or the trained model"},
     {"--plot", "FILE", TEXT, FIELD(plot), FOR_SIMULATE | FOR_TRAIN, 0,
      "draw the probes, or the learning curves, as .png or .svg"},
     {"--checkpoint", "FILE", TEXT, FIELD(checkpoint), FOR_SIMULATE | FOR_TRAIN, 0,
      "save the run's state now and then, when interrupted, and at the end"},
     {"--checkpoint-every", "SECONDS", POSITIVE, FIELD(checkpoint_every), FOR_SIMULATE | FOR_TRAIN,
-     0, "by the clock (default 60, or more if saving is slow)"},
+     0, "the time between saves (default 60, or more if saving is slow)"},
     {"--resume", NULL, FLAG, FIELD(resume), FOR_SIMULATE | FOR_TRAIN, 0,
      "go on from the checkpoint, if there is one yet"},
     {"--profile", NULL, FLAG, FIELD(profile), FOR_SIMULATE | FOR_TRAIN | FOR_INFER, 0,
@@ -128,6 +128,8 @@ const option_row option_table[] = {
 const int option_count = COUNT(option_table);
 _Static_assert(COUNT(option_table) <= 64, "run_options.given has a bit for each option");
 
+enum { SUMMARY_COLUMN = 21 };
+
 static void print_usage(command_id command) {
     const command_row *row = &command_table[command];
     printf("  clnet-run%s%s", *row->name ? " " : "", row->name);
@@ -149,7 +151,11 @@ void print_help(command_id command) {
         if (!(option->commands & 1U << command))
             continue;
         int used = printf("  %s %s", option->name, option->value ? option->value : "");
-        printf("%*s%s\n", 21 - used, "", option->summary);
+        if (used >= SUMMARY_COLUMN) {
+            printf("\n");
+            used = 0;
+        }
+        printf("%*s%s\n", SUMMARY_COLUMN - used, "", option->summary);
     }
     printf("\nExample:\n  %s\n", command_table[command].example);
     if (command == SELF_CHECK)

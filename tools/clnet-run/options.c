@@ -38,15 +38,18 @@ static bool read_real(const char *text, double *number) {
 
 static clnet_status store_number(const option_row *option, const char *value, void *field) {
     uint64_t whole = 0;
+    uint64_t least = option->kind == COUNT_FROM_1;
     double *real = field;
     switch (option->kind) {
     case SEED:
         return read_whole(value, field)
                    ? CLNET_OK
                    : bad_value(option, value, "a whole number from 0 to 2^64 - 1");
+    case COUNT_FROM_0:
     case COUNT_FROM_1:
-        if (!read_whole(value, &whole) || whole < 1 || whole > INT64_MAX)
-            return bad_value(option, value, "a whole number from 1");
+        if (!read_whole(value, &whole) || whole < least || whole > INT64_MAX)
+            return bad_value(option, value,
+                             least ? "a whole number from 1" : "a whole number from 0");
         *(int64_t *)field = (int64_t)whole;
         return CLNET_OK;
     case FRACTION:
@@ -95,6 +98,20 @@ static clnet_status store(run_options *options, const option_row *option, const 
     }
 }
 
+// What other trainers call our options, where no likeness of spelling would find them.
+static clnet_status refuse_synonym(const char *name) {
+    static const char *const synonyms[][2] = {{"--batch-size", "--batch"},
+                                              {"--learning-rate", "--lr"},
+                                              {"--output", "--out"},
+                                              {"--normalize", "--standardise"},
+                                              {"--validation-split", "--validation"},
+                                              {"--early-stopping", "--patience"}};
+    for (int i = 0; i < COUNT(synonyms); i++)
+        if (strcmp(name, synonyms[i][0]) == 0)
+            return BAD_USAGE("no option \"%s\" (did you mean \"%s\"?)", name, synonyms[i][1]);
+    return CLNET_OK;
+}
+
 // Takes "--name", "--name=value" or "--name value" from the words, which end with NULL.
 static clnet_status take_option(run_options *options, char ***words) {
     const char *word = strcmp(**words, "-h") == 0 ? "--help" : **words;
@@ -105,6 +122,7 @@ static clnet_status take_option(run_options *options, char ***words) {
     size_t length = strcspn(word, "=");
     (void)snprintf(name, sizeof name, "%.*s", (int)length, word);
     int index = 0;
+    TRY(refuse_synonym(name));
     TRY(find_name("option", name, option_count, names, &index));
     const char *value = word[length] ? word + length + 1 : NULL;
     const char *next = (*words)[1];
@@ -143,12 +161,27 @@ static const option_row *stray_option(const run_options *options, command_id com
     return NULL;
 }
 
+typedef struct {
+    char text[64];
+} command_names;
+
+// As "simulate, train and infer".
+static command_names names_of(unsigned commands) {
+    command_names names = {""};
+    for (unsigned left = commands & ~(1U << SELF_CHECK); left; left &= left - 1) {
+        size_t used = strlen(names.text);
+        const char *joint = left & (left - 1) ? ", " : " and ";
+        (void)snprintf(names.text + used, sizeof names.text - used, "%s%s", used ? joint : "",
+                       command_table[__builtin_ctz(left)].name);
+    }
+    return names;
+}
+
 static clnet_status check_against_command(const run_options *options) {
     const command_row *command = &command_table[options->command];
     const option_row *stray = stray_option(options, options->command);
     if (stray)
-        return BAD_USAGE("%s is an option of %s, %s%s", stray->name,
-                         command_table[__builtin_ctz(stray->commands & ~(1U << SELF_CHECK))].name,
+        return BAD_USAGE("%s is an option of %s, %s%s", stray->name, names_of(stray->commands).text,
                          *command->name ? "not of " : "and no command was given", command->name);
     if (command->file && !options->file)
         return BAD_USAGE("%s needs a file, as in: %s", command->name, command->example);

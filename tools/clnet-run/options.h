@@ -77,6 +77,7 @@ typedef enum {
     OVERRIDE,
     FROZEN,
     SEED,
+    COUNT_FROM_0,
     COUNT_FROM_1,
     POSITIVE,
     FRACTION,

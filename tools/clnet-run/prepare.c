@@ -14,7 +14,8 @@ clnet_status open_device(run_state *run) {
     return CLNET_OK;
 }
 
-static clnet_status check_output(const run_options *options, const char *option, const char *path) {
+static clnet_status check_output(const run_state *run, const char *option, const char *path) {
+    const run_options *options = run->options;
     if (!path)
         return CLNET_OK;
     TRY(clnet_output_check(path));
@@ -22,10 +23,16 @@ static clnet_status check_output(const run_options *options, const char *option,
         clnet_same_file(path, options->inputs))
         return BAD_USAGE("%s: %s would replace this run's own input; name another file", path,
                          option);
+    bool renews_weights = options->command == TRAIN && path == options->out;
+    if (!renews_weights &&
+        (clnet_model_has_file(run->model, path) || clnet_inference_has_file(run->inference, path)))
+        return BAD_USAGE("%s: %s would replace the model's weights; name another file", path,
+                         option);
     return CLNET_OK;
 }
 
-clnet_status check_outputs(const run_options *options) {
+clnet_status check_outputs(const run_state *run) {
+    const run_options *options = run->options;
     const struct {
         const char *option;
         const char *path;
@@ -35,7 +42,7 @@ clnet_status check_outputs(const run_options *options) {
                    {"--checkpoint", options->checkpoint},
                    {"--trace", options->trace}};
     for (int i = 0; i < COUNT(outputs); i++) {
-        TRY(check_output(options, outputs[i].option, outputs[i].path));
+        TRY(check_output(run, outputs[i].option, outputs[i].path));
         for (int earlier = 0; earlier < i; earlier++)
             if (clnet_same_file(outputs[earlier].path, outputs[i].path))
                 return BAD_USAGE("%s: %s and %s name the same file", outputs[i].path,
@@ -64,9 +71,9 @@ clnet_status prepare_file(run_state *run, clnet_file_kind kind) {
     if (found != kind)
         return BAD_USAGE("%s holds %s", options->file,
                          found == CLNET_FILE_MODEL
-                             ? "a model of layers, which is for clnet-run train"
+                             ? "a model of layers, which is for clnet-run train or infer"
                              : "a spiking network, which is for clnet-run simulate");
-    return check_outputs(options);
+    return check_outputs(run);
 }
 
 clnet_status with_file_name(const run_state *run, clnet_status status) {

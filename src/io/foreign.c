@@ -1,0 +1,50 @@
+#include "io/foreign.h"
+
+#include "io/checkpoint_format.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+#define PYTORCH "it seems to be PyTorch's own format; export the model with torch.onnx.export"
+#define TENSORFLOW "it seems to be from Keras or TensorFlow; convert the model to ONNX"
+
+static const struct {
+    const char *ending;
+    const char *advice;
+} formats[] = {
+    {".pt", PYTORCH},
+    {".pth", PYTORCH},
+    {".pt2", PYTORCH},
+    {".h5", TENSORFLOW},
+    {".keras", TENSORFLOW},
+    {".pb", TENSORFLOW},
+    {".tflite", TENSORFLOW},
+    {".safetensors", "it seems to hold only weights; export the whole model as ONNX"},
+};
+
+static bool is_checkpoint(const char *path) {
+    FILE *stream = fopen(path, "rbe");
+    if (!stream)
+        return false;
+    char mark[sizeof CN_CHECKPOINT_START - 1];
+    bool found = fread(mark, sizeof mark, 1, stream) == 1 &&
+                 memcmp(mark, CN_CHECKPOINT_START, sizeof mark) == 0;
+    (void)fclose(stream);
+    return found;
+}
+
+const char *cn_foreign_model_advice(const char *path) {
+    struct stat facts;
+    if (stat(path, &facts) != 0 || !S_ISREG(facts.st_mode))
+        return NULL;
+    if (is_checkpoint(path))
+        return "it is a checkpoint, which is for --checkpoint FILE --resume; train --out saves a "
+               "model";
+    const char *ending = strrchr(path, '.');
+    for (int i = 0; ending && i < CN_COUNT(formats); i++)
+        if (strcasecmp(ending, formats[i].ending) == 0)
+            return formats[i].advice;
+    return NULL;
+}
