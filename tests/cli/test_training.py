@@ -231,12 +231,14 @@ def test_data_streams_where_it_fits_the_device_only_without_the_model():
     save_model(nodes, inputs, ["y"], bias=np.zeros(10000, "f4"))
     count = 230_000  # 220 MiB
     np.savez("data.npz", x_train=np.zeros((count, 1000), "u1"), y_train=np.zeros(count, "u1"))
-    words = ("plan", "model.onnx", "--data", "data.npz")
-    plain, streamed = (
-        report(*words, *more, POCL_MEMORY_LIMIT="1")["plan"] for more in ((), ("--stream",))
-    )
+    small = saved("small.json", MODEL | {"input": 1000})
+
+    def plan(model, *more):
+        return report("plan", model, "--data", "data.npz", *more, POCL_MEMORY_LIMIT="1")["plan"]
+
+    assert re.search(r"constants +220\.\d MiB", plan(small))
+    assert plan("model.onnx") == plan("model.onnx", "--stream")
     Path("data.npz").unlink()
-    assert plain == streamed
 
 
 def test_a_loss_that_is_not_finite_keeps_the_last_good_checkpoint(blobs):
