@@ -268,6 +268,13 @@ static void warn_of_lost_test(const source *from) {
     }
 }
 
+static void warn_of_validation(const source *from) {
+    for (int i = 0; from->places[X_TEST] && i < cn_npz_count(from->npz); i++)
+        if (strncmp(cn_npz_name(from->npz, i), "x_val", strlen("x_val")) == 0)
+            cn_warn("%s: \"%s\" is not used; --validation holds out the end of x_train", from->path,
+                    cn_npz_name(from->npz, i));
+}
+
 clnet_status clnet_data_load(const char *path, clnet_data **data) {
     if (data)
         *data = NULL;
@@ -284,8 +291,10 @@ clnet_status clnet_data_load(const char *path, clnet_data **data) {
         return CN_FAIL(status, "%s (" KINDS ")", clnet_last_error());
     CN_TRY(status);
     status = create(&from, data);
-    if (status == CLNET_OK)
+    if (status == CLNET_OK) {
         warn_of_lost_test(&from);
+        warn_of_validation(&from);
+    }
     cn_npz_close(from.npz);
     return status;
 }

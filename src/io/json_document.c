@@ -10,6 +10,7 @@
 #include <iconv.h>
 #include <math.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { VERSION = 1, LARGEST_FILE = 1 << 28 };
@@ -376,11 +377,18 @@ clnet_status cn_json_text(cn_document *document, json_t *json, void *place) {
     return json_is_string(json) ? CLNET_OK : cn_json_unexpected(json, "text");
 }
 
+// A document from a pipe has no folder, so its paths start at the working one.
+static bool has_folder(const cn_document *document) {
+    struct stat facts;
+    return document->path && strcmp(document->path, "/dev/stdin") != 0 &&
+           !(stat(document->path, &facts) == 0 && S_ISFIFO(facts.st_mode));
+}
+
 clnet_status cn_json_path(cn_document *document, json_t *json, void *place) {
     const char *name = json_string_value(json);
     if (!name)
         return cn_json_unexpected(json, "a file's path");
-    const char *slash = document->path && *name != '/' ? strrchr(document->path, '/') : NULL;
+    const char *slash = *name != '/' && has_folder(document) ? strrchr(document->path, '/') : NULL;
     const char *path = slash ? cn_arena_format(&document->arena, "%.*s/%s",
                                                (int)(slash - document->path), document->path, name)
                              : name;

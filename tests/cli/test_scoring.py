@@ -1,5 +1,6 @@
 """clnet-run infer on models of layers and on data sets."""
 
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,7 @@ import onnx
 import pytest
 from onnx import TensorProto, helper
 from onnx_files import outputs_of, save_model
-from runner import ROOT, refusal, report, saved
+from runner import PATIENCE, PROGRAM, ROOT, refusal, report, run, saved
 
 COUNT = 301  # a last batch is left over
 RANDOM = np.random.default_rng(0)
@@ -158,3 +159,15 @@ def test_files_that_are_mistaken_for_models():
         (ROOT / "tests/data/training-v1.ckpt", "it is a checkpoint"),
     ]:
         assert words in refusal("infer", path, "--data", "data.npz")
+
+
+def test_a_piped_model_finds_its_weights_in_the_working_folder():
+    words = [PROGRAM, "infer", "/dev/stdin", "--data", "data.npz", "--spiking-steps", "2"]
+    text = Path("model.json").read_text()
+    done = subprocess.run(words, input=text, text=True, capture_output=True, timeout=PATIENCE)
+    assert "/dev/stdin: it has no layer of neurons" in done.stderr  # which comes after the weights
+
+
+def test_a_validation_part_is_not_dropped_in_silence():
+    np.savez("data.npz", x_train=X, y_train=LABELS, x_test=X, y_test=LABELS, x_val=X, y_val=LABELS)
+    assert '"x_val" is not used; --validation' in run("plan", *SCORE[1:]).stderr
