@@ -31,6 +31,7 @@ typedef struct {
     bool whole; // a store that covers all of its buffer
     bool fresh; // a load that wants what an earlier stage of this step wrote to a state
     cn_lanes lanes;
+    int64_t awaited; // of a load: elements in the value that it reads, which may be one of many
 } cn_access;
 
 typedef enum {
@@ -69,8 +70,6 @@ typedef enum {
     CN_STAGE_PRODUCT, // [stack..., rows..., columns | terms...]; inner: load, load, multiply, sum
     CN_STAGE_CLBLAST, // a product [rows, columns | terms] whose outer code is one store
 } cn_stage_kind;
-
-typedef CN_LIST(const char *) cn_names;
 
 // How a stage is laid over vectors or work-items. All of it is fixed in the kernel's source.
 typedef struct {
