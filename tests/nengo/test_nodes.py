@@ -1,7 +1,9 @@
 """When Python nodes are called, and what they see. Most models here share one compiled program."""
 
 import functools
+import pickle
 import random
+import signal
 
 import nengo
 import numpy as np
@@ -175,3 +177,62 @@ def through_a_process():
 def test_what_counts_as_shared(pair, shared):
     source, sink = (find_reach(code, ()) for code in pair)
     assert bool(source.common(sink)) == shared
+
+
+def chain(t, x):
+    return np.tanh(x + t)
+
+
+def test_nodes_in_a_chain_with_replicas_survive_pickling():
+    with nengo.Network() as network:
+        nodes = [nengo.Node(chain, size_in=2) for _ in range(3)]
+        nengo.Connection(nengo.Node(np.cos), nodes[0][1], synapse=None, function=np.square)
+        nengo.Connection(nodes[0], nodes[1], synapse=None, transform=-2)
+        nengo.Connection(nodes[1][::-1], nodes[2], synapse=None)
+        nengo.Connection(nodes[2], nodes[0])
+        probe = nengo.Probe(nodes[2], sample_every=0.002)
+    with nengo.Simulator(network, progress_bar=False) as theirs:
+        theirs.run_steps(12)
+    with simulator(network, replicas=2, dtype="float64") as sim:
+        sim.run_steps(6)
+        copy, copied = pickle.loads(pickle.dumps((sim, probe)))
+    with copy:
+        copy.run_steps(6)
+        assert len(copy.report["lockstep"]) == 3
+    np.testing.assert_allclose(copy.data[copied], [theirs.data[probe]] * 2, rtol=1e-12)
+
+
+def test_a_node_can_write_a_signal_during_a_run():
+    def clear(t):
+        if round(t * 1000) == 4:
+            sim.signals[sim.model.sig[loop]["weighted"]][...] = -10
+
+    with nengo.Network() as network:
+        nengo.Node(clear, size_out=0)
+        count = nengo.Node(size_in=1)
+        loop = nengo.Connection(count, count, synapse=0)
+        nengo.Connection(nengo.Node(1), count, synapse=None)
+        probe = nengo.Probe(count)
+    with simulator(network) as sim:
+        sim.run_steps(6)
+    assert sim.data[probe][:, 0].tolist() == [1, 2, 3, -9, -8, -7]
+
+
+def test_ctrl_c_loses_no_call_and_repeats_none():
+    given, taken = [], []
+
+    def source(t):
+        if len(given) == 2500 and not given.count(0):
+            given[0] = 0
+            signal.raise_signal(signal.SIGINT)
+        given.append(len(given) + 1)
+        return given[-1]
+
+    network = relay(source, lambda t, x: taken.append(x[0]))
+    with simulator(network) as sim:
+        with pytest.raises(KeyboardInterrupt):
+            sim.run_steps(10**9)
+        assert sim.n_steps == 2500
+        sim.run_steps(10)
+    assert taken == list(range(2510))
+    assert sim.data[network.probe][:, 0].tolist() == list(range(1, 2511))
