@@ -4,7 +4,7 @@ import importlib.metadata
 
 import nengo
 import pytest
-from exclusions import IN_BOTH, IN_FLOAT32
+from exclusions import IN_BOTH, IN_FLOAT32, ROUNDING
 from sample import SAMPLE
 
 import clnet.nengo
@@ -36,7 +36,7 @@ def pytest_collection_modifyitems(config, items):
         # These are the ids in Nengo's own repository.
         item._nodeid = f"nengo/{name_of(item)}"
         if reason := excluded.get(name_of(item)):
-            item.add_marker(pytest.mark.xfail(reason=reason, strict=True))
+            item.add_marker(pytest.mark.xfail(reason=reason, strict=reason != ROUNDING))
         if item.name == "test_entry_point" and not any(
             importlib.metadata.distributions(name="clnet")
         ):
