@@ -31,7 +31,7 @@ clnet_value cn_reduce(clnet_graph *graph, clnet_reduction kind, clnet_value x, u
                     .shape = source->shape,
                     .input_count = 1,
                     .inputs = &x,
-                    .reduce = {kind, 0}};
+                    .reduce = {.kind = kind}};
     x = clnet_cast(graph, x, node.type);
     for (int axis = 0; axis < node.shape.rank; axis++) {
         if ((axes >> axis & 1) && node.shape.dims[axis] != 1) {

@@ -30,13 +30,16 @@ static bool read_window(clnet_graph *graph, const cn_shape *x, const cn_shape *w
         !cn_graph_keep(graph, cn_sized_read(&w, sizeof w, given, "clnet_window")))
         return false;
     *s = (sliding){.over = {.groups = weights && w.groups ? w.groups : 1}, .rank = x->rank - 2};
-    if (s->rank < 1 || s->rank > CLNET_MAX_WINDOW_RANK)
-        return cn_graph_fail(
+    bool has_rank = s->rank >= 1 && s->rank <= CLNET_MAX_WINDOW_RANK;
+    if (!has_rank)
+        cn_graph_fail(
             graph, "a window slides over [examples, channels] and 1 to %d more axes, not over %s",
             CLNET_MAX_WINDOW_RANK, cn_shape_phrase(x).text);
-    if (weights && weights->rank != x->rank)
-        return cn_graph_fail(graph, "the weights %s need as many axes as the input %s",
-                             cn_shape_phrase(weights).text, cn_shape_phrase(x).text);
+    else if (weights && weights->rank != x->rank)
+        cn_graph_fail(graph, "the weights %s need as many axes as the input %s",
+                      cn_shape_phrase(weights).text, cn_shape_phrase(x).text);
+    if (!has_rank || !cn_graph_ok(graph))
+        return false;
     for (int i = 0; i < s->rank; i++) {
         cn_window_axis *axis = &s->over.axes[i];
         *axis = (cn_window_axis){weights ? weights->dims[2 + i] : w.extent[i],

@@ -27,7 +27,8 @@ typedef struct {
     int tasks;
     cn_ints key;
     cn_index known;
-    CN_LIST(pattern) patterns;
+    pattern *patterns; // with room for one for each cluster
+    int pattern_count;
 } census;
 
 // The cluster's operations, and which of them each one reads.
@@ -56,12 +57,12 @@ static clnet_status count_cluster(census *c, const cn_cluster *cluster, int inde
     size_t bytes = (size_t)c->key.count * sizeof *c->key.items;
     *found = cn_index_find(&c->known, c->key.items, bytes);
     if (*found < 0) {
-        *found = c->patterns.count;
+        *found = c->pattern_count;
         CN_TRY(cn_index_add(&c->known, c->arena, c->key.items, bytes, *found));
-        CN_TRY(CN_PUSH(c->arena, c->patterns,
-                       (pattern){.first = index, .code = LOOP_CODE + cluster->tasks.count}));
+        c->patterns[c->pattern_count++] =
+            (pattern){.first = index, .code = LOOP_CODE + cluster->tasks.count};
     }
-    pattern *own = &c->patterns.items[*found];
+    pattern *own = &c->patterns[*found];
     own->elements = cn_size_sum(own->elements, cn_shape_elements(&cluster->shape));
     return CLNET_OK;
 }
@@ -73,13 +74,13 @@ static int most_elements_first(const void *a, const void *b) {
 }
 
 static clnet_status spend(census *c, int64_t budget) {
-    pattern **ranked = CN_NEW(c->arena, pattern *, c->patterns.count);
+    pattern **ranked = CN_NEW(c->arena, pattern *, c->pattern_count);
     if (!ranked)
         return CLNET_ERROR_MEMORY;
-    for (int i = 0; i < c->patterns.count; i++)
-        ranked[i] = &c->patterns.items[i];
-    qsort(ranked, (size_t)c->patterns.count, sizeof(pattern *), most_elements_first);
-    for (int i = 0; i < c->patterns.count; i++) {
+    for (int i = 0; i < c->pattern_count; i++)
+        ranked[i] = &c->patterns[i];
+    qsort(ranked, (size_t)c->pattern_count, sizeof(pattern *), most_elements_first);
+    for (int i = 0; i < c->pattern_count; i++) {
         budget -= ranked[i]->code;
         ranked[i]->unfused = budget < 0 && ranked[i]->elements < LARGE_ELEMENTS;
     }
@@ -91,16 +92,17 @@ clnet_status cn_find_rare_code(const cn_plan *plan, int routine, const cn_fusion
     *unfused = NULL;
     int values = plan->graph->nodes.count;
     census c = {.graph = plan->graph, .arena = arena, .task_of = CN_NEW(arena, int, values)};
-    int *patterns = CN_NEW(arena, int, fusion->clusters.count);
+    c.patterns = CN_NEW(arena, pattern, fusion->clusters.count);
+    int *pattern_of = CN_NEW(arena, int, fusion->clusters.count);
     bool *marks = CN_NEW(arena, bool, values);
-    if (!c.task_of || !patterns || !marks)
+    if (!c.task_of || !c.patterns || !pattern_of || !marks)
         return CLNET_ERROR_MEMORY;
     for (int i = 0; i < fusion->clusters.count; i++)
-        CN_TRY(count_cluster(&c, &fusion->clusters.items[i], i, &patterns[i]));
+        CN_TRY(count_cluster(&c, &fusion->clusters.items[i], i, &pattern_of[i]));
     CN_TRY(spend(&c, cn_runs_briefly(plan, routine) ? CALL_BUDGET : LOOP_BUDGET));
     for (int i = 0; i < fusion->clusters.count; i++) {
         CN_EACH (task, fusion->clusters.items[i].tasks) {
-            if (c.patterns.items[patterns[i]].unfused && task->kind == CN_TASK_COMPUTE) {
+            if (c.patterns[pattern_of[i]].unfused && task->kind == CN_TASK_COMPUTE) {
                 marks[task->value] = true;
                 *unfused = marks;
             }

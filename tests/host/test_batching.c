@@ -54,6 +54,29 @@ static void joins_of_joins_go_straight_to_their_probe(void **unused) {
     cn_plan_destroy(plan);
 }
 
+// A chain of seeded operations, in which no stretch repeats.
+static size_t source_of_chain(int length) {
+    static const cn_scalar_op ops[] = {CN_ADD, CN_SUB, CN_MUL, CN_MAX, CN_TANH};
+    clnet_graph *graph = clnet_graph_create();
+    clnet_value first = clnet_input(graph, "x", CLNET_F32, 1, (int64_t[]){32});
+    clnet_value x = first;
+    uint64_t seed = 0;
+    for (int i = 0; i < length; i++)
+        x = cn_binary(graph, ops[(int)(5 * next_uniform(&seed))], x, first);
+    clnet_probe(graph, "y", x);
+    cn_plan *plan = plan_for(graph, &cpu, CLNET_SCHEDULE_AUTO);
+    size_t bytes = source_length(plan);
+    cn_plan_destroy(plan);
+    return bytes;
+}
+
+static void code_follows_the_kinds_of_operation(void **unused) {
+    (void)unused;
+    size_t few = source_of_chain(200);
+    assert_in_range(source_of_chain(2000), 1, 2 * few);
+    assert_in_range(source_of_chain(20000), 1, 2 * few);
+}
+
 static int count_stages(const cn_plan *plan, cn_stage_kind kind) {
     int count = 0;
     CN_EACH (stage, step_of(plan)->stages)
@@ -145,6 +168,7 @@ int main(void) {
         cmocka_unit_test(splits_and_joins_cost_no_stage),
         cmocka_unit_test(ragged_branches_share_one_body_and_launch),
         cmocka_unit_test(joins_of_joins_go_straight_to_their_probe),
+        cmocka_unit_test(code_follows_the_kinds_of_operation),
         cmocka_unit_test(products_with_one_matrix_merge),
         cmocka_unit_test(convolutions_take_in_bias_activation_and_optimizer),
     };

@@ -131,13 +131,16 @@ static void assert_same_samples(const clnet_graph *before, const clnet_graph *af
 }
 
 void assert_passes_keep_meaning(const clnet_graph *graph, cn_product_rules rules) {
-    clnet_graph *after[3] = {NULL};
-    assert_ok(cn_merge_products(graph, &after[0]));
-    assert_ok(cn_lower(after[0], rules, &after[1]));
-    assert_ok(cn_hoist(after[1], &after[2]));
-    assert_same_samples(graph, after[2]);
-    for (int i = 0; i < CN_COUNT(after); i++)
-        clnet_graph_destroy(after[i]);
+    clnet_graph *merged = NULL;
+    clnet_graph *lowered = NULL;
+    clnet_graph *hoisted = NULL;
+    assert_ok(cn_merge_products(graph, &merged));
+    assert_ok(cn_lower(merged, rules, &lowered));
+    assert_ok(cn_hoist(lowered, &hoisted));
+    assert_same_samples(graph, hoisted);
+    clnet_graph_destroy(hoisted);
+    clnet_graph_destroy(lowered);
+    clnet_graph_destroy(merged);
 }
 
 clnet_value random_state(clnet_graph *graph, cn_shape shape, double low, double high,
