@@ -20,7 +20,7 @@ def assert_close(got, wanted, what):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_probes_and_signals_are_nengos(seed, monkeypatch):
-    monkeypatch.setenv("CLNET_TARGET", "gpu" if seed % 4 == 2 else "cpu")
+    monkeypatch.setenv("CLNET_TARGET", "gpu" if seed % 4 in (1, 2) else "cpu")
     network = random_network(seed, python_feedback=seed % 2 == 1)
     # The optimizer reorders the processes, and so hands their seeds out differently.
     with nengo.Simulator(network, progress_bar=False, optimize=False) as theirs:

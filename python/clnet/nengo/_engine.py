@@ -123,29 +123,28 @@ class Ahead(Engine):
     def catch_up(self, progress: Progress | None = None) -> None:
         if self.done < self.steps:
             try:
-                self._run_device(progress)
+                if self._drawn < self.steps:
+                    self.host.draw_feeds(self._drawn, self.steps - self._drawn)
+                    self._drawn = self.steps
+                if self.steps == self.done + 1:
+                    self._run_one()
+                else:
+                    self._run_many(progress)
             finally:
                 # After Ctrl-C, the rows that were not used serve the next run.
                 self.steps = self.done
             self._call_sinks()
 
-    def _run_device(self, progress: Progress | None) -> None:
+    def _run_one(self) -> None:
+        self._send(self._call)
+        self.done += 1
+        self._record_call()
+        if closing := self.program.closing:
+            samples = self._call.outputs[recording_name(0)]
+            self._unseen.append((self.done, samples[:, closing.sample_columns].copy()))
+
+    def _run_many(self, progress: Progress | None) -> None:
         host, first, closing = self.host, self.done, self.program.closing
-        if self._drawn < self.steps:
-            host.draw_feeds(self._drawn, self.steps - self._drawn)
-            self._drawn = self.steps
-
-        def pass_on(number: int, samples: Array) -> None:
-            if closing:
-                self._unseen += enumerate(samples[:, :, closing.sample_columns], number)
-
-        if self.steps == first + 1:
-            self._send(self._call)
-            self.done += 1
-            self._record_call()
-            if closing:
-                pass_on(self.done, self._call.outputs[recording_name(0)][None].copy())
-            return
         if host.width:
             self.session.write(TABLE, host.table.swapaxes(0, 1))
         offset = first - self.session.steps
@@ -154,8 +153,8 @@ class Ahead(Engine):
             period = self._periods[name]
             number = offset + (before + 1) * period
             self.recordings[name].add(number, period, samples)
-            if name == recording_name(0):
-                pass_on(number, samples)
+            if closing and name == recording_name(0):
+                self._unseen += enumerate(samples[:, :, closing.sample_columns], number)
 
         def report(done: int, total: int) -> None:
             if progress:

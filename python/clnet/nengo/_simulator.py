@@ -267,15 +267,15 @@ class Simulator:
     # ---- Pickling
 
     def __getstate__(self) -> dict[str, Any]:
-        report = self.report
+        machine = None if self.closed else self._ready()
         state = {name: getattr(self, name) for name in (*_SETTINGS, "_recordings", "_order")}
-        if self.closed:
+        if machine is None:
             return {"settings": state, "last": self._last}
-        machine = self._machine
+        self._catch_up()
         machine.signals.push()
         return {
             "settings": state,
-            "last": (report, self.n_steps),
+            "last": (self.report, self.n_steps),
             "states": machine.states(),
             "changed": machine.changed,
             "on host": machine.engine.host.arrays,
