@@ -50,29 +50,36 @@ INLINE float$W exp_$N(float$W x) {
     return scaled_exp_$N(n, r);
 }
 
+// This and log1p are mostly called with small numbers, such as a time step over a time constant.
+// Their short ways give a lane the same bits as their long ones.
 INLINE float$W expm1_$N(float$W x) {
+    if (!any_$N(fabs(x) > 0.34f))
+        return small_expm1_$N(x);
     int$W n;
     float$W small = small_expm1_$N(split_exponent_$N(clip_$N(x, -20.0f, 89.0f), &n));
     float$W half_scale = two_to_$N(n - 1);
     return n == 0 ? small : 2.0f * (half_scale * small + (half_scale - 0.5f));
 }
 
-// Splits a positive x into 2^exponent m, with m within a factor of sqrt(2) of 1, and returns
-// log(m).
-INLINE float$W split_log_$N(float$W x, float$W *exponent) {
-    int$W above = as_int$W(as_uint$W(x) - 0x3f3504f3u);
-    *exponent = convert_float$W(above >> 23);
-    float$W f = as_float$W((above & 0x007fffff) + 0x3f3504f3) - 1.0f;
+// log(1 + f), for 1 + f within a factor of sqrt(2) of 1.
+INLINE float$W small_log1p_$N(float$W f) {
     float$W square = f * f;
     float$W high = (0.0873258039f * f - 0.143069118f) * square + (0.149184242f * f - 0.165706024f);
     float$W low = (0.199620441f * f - 0.250017524f) * square + (0.333339512f * f - 0.499999911f);
     return square * (high * (square * square) + low) + f;
 }
 
+// Splits a positive x into 2^exponent (1 + f), with f as above, and returns f.
+INLINE float$W split_$N(float$W x, float$W *exponent) {
+    int$W above = as_int$W(as_uint$W(x) - 0x3f3504f3u);
+    *exponent = convert_float$W(above >> 23);
+    return as_float$W((above & 0x007fffff) + 0x3f3504f3) - 1.0f;
+}
+
 // log(x) + correction. Numbers too small to be normal count as zero, as everywhere in a program.
 INLINE float$W corrected_log_$N(float$W x, float$W correction) {
     float$W exponent;
-    float$W result = split_log_$N(x, &exponent);
+    float$W result = small_log1p_$N(split_$N(x, &exponent));
     result = exponent * LN2_HIGH + (exponent * LN2_LOW + correction + result);
     result = x < INFINITY ? result : x;
     return x < FLT_MIN ? (x <= -FLT_MIN ? (float$W)NAN : (float$W)(-INFINITY)) : result;
@@ -83,14 +90,18 @@ INLINE float$W log_$N(float$W x) {
 }
 
 INLINE float$W log1p_$N(float$W x) {
+    int$W large = fabs(x) > 0.29f;
+    float$W small = small_log1p_$N(x);
+    if (!any_$N(large))
+        return small;
     float$W sum = 1.0f + x;
-    return corrected_log_$N(sum, (x - (sum - 1.0f)) / sum);
+    return large ? corrected_log_$N(sum, (x - (sum - 1.0f)) / sum) : small;
 }
 
 INLINE float$W pow_$N(float$W x, float$W y) {
     float$W size = fabs(x);
     float$W exponent;
-    float$W fraction = split_log_$N(size, &exponent) * LOG2_E;
+    float$W fraction = small_log1p_$N(split_$N(size, &exponent)) * LOG2_E;
     // y times the exponent is taken exactly, so a result far from 1 is as good as one near it.
     float$W power = y * (exponent + fraction);
     float$W shifted = power + ROUNDER;

@@ -190,13 +190,13 @@ static void find_earliest(fuser *f) {
     }
 }
 
-// The sum that a task's result goes to element by element, if it goes nowhere else but to a state.
+// The sum that a task's result goes to element by element, if it goes nowhere else but to effects.
 static const task_node *sum_after(const fuser *f, const task_node *node) {
     while (node && node->cluster.kind == CN_STAGE_MAP) {
         const task_node *next = NULL;
         CN_EACH (link, node->links) {
             const task_node *later = &f->nodes.items[link->later];
-            if (later->task.kind == CN_TASK_COMMIT)
+            if (later->task.kind == CN_TASK_COMMIT || later->task.kind == CN_TASK_RECORD)
                 continue;
             if (next || link->kind != LINK_ALIGNED)
                 return NULL;

@@ -62,6 +62,15 @@ static void copy_moved_states(clnet_graph *graph) {
             }
 }
 
+// A sample is its elements in order, whatever its shape. Without the reshape, a probe can fuse with
+// what it records, whose rows can then be padded too.
+static void probe_before_reshapes(clnet_graph *graph) {
+    CN_EACH (routine, graph->routines)
+        CN_EACH (probe, routine->probes)
+            if (cn_node_at(graph, probe->value)->op == CN_RESHAPE)
+                probe->value = cn_node_at(graph, probe->value)->inputs[0];
+}
+
 static clnet_status lower(cn_rewrite *rewrite, const cn_product_rules *rules) {
     const clnet_graph *graph = rewrite->from;
     cn_order *orders = CN_NEW(&rewrite->arena, cn_order, graph->nodes.count);
@@ -74,6 +83,7 @@ static clnet_status lower(cn_rewrite *rewrite, const cn_product_rules *rules) {
     for (int routine = 0; routine < graph->routines.count; routine++)
         cn_rewrite_effects(rewrite, routine, rewrite->values);
     copy_moved_states(rewrite->to);
+    probe_before_reshapes(rewrite->to);
     return CLNET_OK;
 }
 
