@@ -74,7 +74,7 @@ static clnet_status add_flow(drawing *d, int from, int to, int buffer) {
     CN_TRY(cn_index_add(&d->carried, &d->arena, pair, sizeof pair, 0));
     arrow *flow = &d->arrows.items[number];
     const cn_buffer *array = &d->plan->buffers.items[buffer];
-    double bytes = (double)(array->rows * array->row * cn_type_size(array->type));
+    double bytes = (double)cn_dense_bytes(array);
     flow->bytes += bytes;
     const char *name = name_of(d, buffer);
     const char *key =

@@ -14,8 +14,7 @@ enum {
 static int64_t row_pitch(const cn_plan *plan, const cn_buffer *buffer) {
     int width = plan->target.vector_width;
     bool data_set =
-        buffer->pool == CN_POOL_SHARED &&
-        buffer->rows * buffer->row * cn_type_size(buffer->type) > LARGEST_PADDED_CONSTANT;
+        buffer->pool == CN_POOL_SHARED && cn_dense_bytes(buffer) > LARGEST_PADDED_CONSTANT;
     if (plan->target.shape != CN_CPU_SHAPE || buffer->pool == CN_POOL_RING || data_set ||
         plan->unpadded[buffer->value] || 2 * buffer->row <= width)
         return buffer->row;
@@ -181,8 +180,7 @@ clnet_status cn_pack_scratch(cn_plan *plan, cn_routine_plan *routine, int first_
 }
 
 static int64_t sample_bytes(const cn_plan *plan, const cn_buffer *buffer) {
-    return cn_size_product(buffer->rows * buffer->row * cn_type_size(buffer->type),
-                           plan->graph->replicas);
+    return cn_size_product(cn_dense_bytes(buffer), plan->graph->replicas);
 }
 
 void cn_place_ring(cn_plan *plan, int index) {

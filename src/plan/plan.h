@@ -34,6 +34,11 @@ typedef struct {
     int64_t bytes;
 } cn_buffer;
 
+// Without padding, as the host or one sample of a ring holds it.
+static inline int64_t cn_dense_bytes(const cn_buffer *buffer) {
+    return buffer->rows * buffer->row * cn_type_size(buffer->type);
+}
+
 typedef enum {
     CN_LAUNCH_SERIAL,  // one group for each replica runs its levels in turn
     CN_LAUNCH_WIDE,    // many groups share the stages of one level

@@ -11,10 +11,6 @@ static const double longest_watch_seconds = 500e-6;
 // A gap in the ring this small costs less to read than another queued command.
 enum { LARGEST_CALL_GAP = 32 << 10 };
 
-static int64_t host_bytes(const cn_buffer *buffer) {
-    return buffer->rows * buffer->row * cn_type_size(buffer->type);
-}
-
 // Each replica has `input_bytes` here, laid out as the start of its part of the state pool.
 static unsigned char *staged_inputs(const clnet_session *session) {
     return session->drained + cn_plan_pool_bytes(session->plan, CN_POOL_RING);
@@ -31,7 +27,7 @@ static void place(const cn_plan *plan, const cn_buffer *buffer, const unsigned c
             memcpy(staged + row * buffer->pitch * size, data + row * buffer->row * size,
                    (size_t)(run * buffer->row * size));
         staged += apart;
-        data += host_bytes(buffer);
+        data += cn_dense_bytes(buffer);
     }
 }
 
@@ -133,7 +129,8 @@ static ring_span span_of(const cn_plan *plan, const cn_batch *batch, void *const
     const cn_buffer *buffer =
         &plan->buffers.items[plan->routines[batch->routine].first_ring_buffer + index];
     bool fetched = outputs[index] && (batch->first_step + 1) % probe->period == 0;
-    return (ring_span){buffer->offset, fetched ? host_bytes(buffer) * plan->graph->replicas : 0};
+    return (ring_span){buffer->offset,
+                       fetched ? cn_dense_bytes(buffer) * plan->graph->replicas : 0};
 }
 
 static int count_outputs(const cn_plan *plan, const cn_batch *batch, void *const *outputs) {
@@ -182,7 +179,7 @@ static clnet_status call_in_shared_memory(clnet_session *session, cn_batch batch
         if (inputs[i]) {
             place(plan, &plan->buffers.items[i], inputs[i], session->shared_state,
                   plan->state_bytes);
-            session->report.bytes_to_device += host_bytes(&plan->buffers.items[i]);
+            session->report.bytes_to_device += cn_dense_bytes(&plan->buffers.items[i]);
         }
     }
     cl_event done = NULL;

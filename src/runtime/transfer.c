@@ -49,10 +49,6 @@ static clnet_status put(uploader *up, int64_t offset, int64_t bytes, const unsig
     return CLNET_OK;
 }
 
-static int64_t host_bytes(const cn_buffer *buffer) {
-    return buffer->rows * buffer->row * cn_type_size(buffer->type);
-}
-
 static clnet_status put_rows(uploader *up, const cn_buffer *buffer, int64_t replica,
                              const unsigned char *data) {
     cl_mem pool = up->session->pools[buffer->pool];
@@ -62,7 +58,7 @@ static clnet_status put_rows(uploader *up, const cn_buffer *buffer, int64_t repl
     up->pool = pool;
     up->end = start + buffer->bytes;
     if (buffer->row == buffer->pitch)
-        return put(up, start, host_bytes(buffer), data);
+        return put(up, start, cn_dense_bytes(buffer), data);
     int64_t size = cn_type_size(buffer->type);
     for (int64_t row = 0; row < buffer->rows; row++)
         CN_TRY(put(up, start + row * buffer->pitch * size, buffer->row * size,
@@ -75,7 +71,7 @@ static clnet_status put_array(uploader *up, const cn_buffer *buffer, int64_t rep
     const cn_node *node = cn_node_at(up->session->plan->graph, buffer->value);
     if (!cn_order_moves(&node->stored.order))
         return put_rows(up, buffer, replica, data);
-    unsigned char *ordered = malloc((size_t)host_bytes(buffer));
+    unsigned char *ordered = malloc((size_t)cn_dense_bytes(buffer));
     if (!ordered)
         return CN_OUT_OF_MEMORY();
     cn_stored_reorder(node, false, data, ordered);
@@ -99,7 +95,7 @@ static clnet_status put_arrays(uploader *up, const cn_buffer *only, const void *
             bool own = only ? per_replica : node->stored.per_replica;
             if (source && buffer->rows > 0)
                 CN_TRY(put_array(up, buffer, cn_max(replica, 0),
-                                 source + (own ? replica * host_bytes(buffer) : 0)));
+                                 source + (own ? replica * cn_dense_bytes(buffer) : 0)));
         }
     }
     return flush(up);
@@ -180,7 +176,7 @@ clnet_status cn_keep_first_state(clnet_session *session) {
             continue;
         int64_t copies = node->stored.per_replica ? plan->graph->replicas : 1;
         node->stored.data = cn_arena_copy(&plan->arena, node->stored.data, (size_t)copies,
-                                          (size_t)host_bytes(buffer));
+                                          (size_t)cn_dense_bytes(buffer));
         if (!node->stored.data)
             return CLNET_ERROR_MEMORY;
     }
@@ -218,19 +214,19 @@ static clnet_status check_size(const clnet_session *session, const cn_buffer *bu
     const cn_node *node = cn_node_at(session->plan->graph, buffer->value);
     cn_shape shape = cn_stored_shape(node);
     int64_t replicas = session->plan->graph->replicas;
-    if (bytes == (size_t)(host_bytes(buffer) * replicas))
+    if (bytes == (size_t)(cn_dense_bytes(buffer) * replicas))
         return CLNET_OK;
     return CN_FAIL(CLNET_ERROR_INPUT,
                    "\"%s\" is %s%s, which is %" PRId64 " bytes for %" PRId64 " replica%s, not %zu",
                    node->name, cn_type_name(node->type), cn_shape_phrase(&shape).text,
-                   host_bytes(buffer) * replicas, replicas, replicas == 1 ? "" : "s", bytes);
+                   cn_dense_bytes(buffer) * replicas, replicas, replicas == 1 ? "" : "s", bytes);
 }
 
 clnet_status clnet_session_write(clnet_session *session, const char *name, const void *data,
                                  size_t bytes) {
     const cn_buffer *buffer = NULL;
     CN_TRY(find_array(session, name, data, bytes, &buffer));
-    bool per_replica = bytes != (size_t)host_bytes(buffer);
+    bool per_replica = bytes != (size_t)cn_dense_bytes(buffer);
     if (per_replica)
         CN_TRY(check_size(session, buffer, bytes));
     double began = cn_clock_seconds();
@@ -245,8 +241,8 @@ static clnet_status download_rows(clnet_session *session, const cn_buffer *buffe
     size_t size = (size_t)cn_type_size(buffer->type);
     size_t origin[3] = {(size_t)(buffer->offset + replica * session->plan->state_bytes)};
     size_t region[3] = {(size_t)buffer->row * size, (size_t)buffer->rows, 1};
-    session->report.bytes_from_device += host_bytes(buffer);
-    cl_event *event = cn_time_transfer(session->timing, CN_DOWNLOAD, host_bytes(buffer));
+    session->report.bytes_from_device += cn_dense_bytes(buffer);
+    cl_event *event = cn_time_transfer(session->timing, CN_DOWNLOAD, cn_dense_bytes(buffer));
     cl_int code =
         buffer->row == buffer->pitch
             ? clEnqueueReadBuffer(session->queue, pool, CL_TRUE, origin[0], region[0] * region[1],
@@ -261,7 +257,7 @@ static clnet_status download(clnet_session *session, const cn_buffer *buffer, in
     const cn_node *node = cn_node_at(session->plan->graph, buffer->value);
     if (!cn_order_moves(&node->stored.order))
         return download_rows(session, buffer, replica, data);
-    void *ordered = malloc((size_t)host_bytes(buffer));
+    void *ordered = malloc((size_t)cn_dense_bytes(buffer));
     clnet_status status =
         ordered ? download_rows(session, buffer, replica, ordered) : CN_OUT_OF_MEMORY();
     if (status == CLNET_OK)
@@ -278,7 +274,7 @@ clnet_status clnet_session_read(clnet_session *session, const char *name, void *
     double began = cn_clock_seconds();
     for (int64_t replica = 0; bytes > 0 && replica < session->plan->graph->replicas; replica++)
         CN_TRY(download(session, buffer, replica,
-                        (unsigned char *)data + replica * host_bytes(buffer)));
+                        (unsigned char *)data + replica * cn_dense_bytes(buffer)));
     session->report.run_seconds += cn_clock_seconds() - began;
     return CLNET_OK;
 }
