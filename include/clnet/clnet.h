@@ -12,6 +12,8 @@
 #include <clnet/session.h>
 #include <clnet/simulate.h>
 #include <clnet/status.h>
+#include <clnet/sweep.h>
+#include <clnet/team.h>
 #include <clnet/train.h>
 #include <clnet/utility.h>
 

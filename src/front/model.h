@@ -2,6 +2,7 @@
 #ifndef CN_FRONT_MODEL_H
 #define CN_FRONT_MODEL_H
 
+#include "front/legend.h"
 #include "front/preparation.h"
 #include "graph/build.h"
 
@@ -57,6 +58,7 @@ struct clnet_model {
     CN_LIST(cn_layer) layers;
     CN_LIST(cn_parameter) parameters;
     cn_preparation preparation;
+    cn_legend legend;
     cn_imported imported;
     bool ends_in_softmax; // which cn_model_apply leaves out
     cn_first_error error;

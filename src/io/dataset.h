@@ -2,6 +2,7 @@
 #ifndef CN_IO_DATASET_H
 #define CN_IO_DATASET_H
 
+#include "front/legend.h"
 #include "io/npz.h"
 
 #include <clnet/data.h>
@@ -18,6 +19,7 @@ typedef struct {
 struct clnet_data {
     cn_arena arena;
     cn_examples parts[CLNET_DATA_TEST + 1];
+    cn_legend legend;
 };
 
 // An array's shape without its first axis.

@@ -1,0 +1,16 @@
+// What a table's columns and classes are called. A model keeps that of the data it was trained on.
+#ifndef CN_FRONT_LEGEND_H
+#define CN_FRONT_LEGEND_H
+
+#include "base/arena.h"
+
+// All texts are UTF-8. Starts as {0}, which names nothing.
+typedef struct {
+    cn_names features;  // by input; none for a table with no header
+    const char *target; // or NULL
+    cn_names classes;   // by class number; none for targets that are plain numbers
+} cn_legend;
+
+clnet_status cn_legend_copy(cn_arena *arena, const cn_legend *legend, cn_legend *copy);
+
+#endif
