@@ -126,7 +126,7 @@ const option_row option_table[] = {
 };
 
 const int option_count = COUNT(option_table);
-_Static_assert(COUNT(option_table) <= 64, "run_options.given has a bit for each option");
+_Static_assert(COUNT(option_table) <= MOST_OPTIONS, "run_options.given has a place for each row");
 
 enum { SUMMARY_COLUMN = 21 };
 

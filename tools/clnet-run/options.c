@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_NAMES = 64, LONGEST_OPTION = 63 };
+enum { LONGEST_OPTION = 63 };
 
 // Finds `given` among the names, or fails with the nearest of them.
 static clnet_status find_name(const char *what, const char *given, int count,
@@ -112,10 +112,15 @@ static clnet_status refuse_synonym(const char *name) {
     return CLNET_OK;
 }
 
+typedef struct {
+    const char *name; // as option_table has it
+    const char *value;
+} given_option;
+
 // Takes "--name", "--name=value" or "--name value" from the words, which end with NULL.
-static clnet_status take_option(run_options *options, char ***words) {
+static clnet_status take_option(char ***words, given_option *given) {
     const char *word = strcmp(**words, "-h") == 0 ? "--help" : **words;
-    const char *names[MOST_NAMES];
+    const char *names[MOST_OPTIONS];
     for (int i = 0; i < option_count; i++)
         names[i] = option_table[i].name;
     char name[LONGEST_OPTION + 1];
@@ -128,8 +133,29 @@ static clnet_status take_option(run_options *options, char ***words) {
     const char *next = (*words)[1];
     if (!value && option_table[index].kind != FLAG && next && strncmp(next, "--", 2) != 0)
         value = *++*words;
-    options->given |= UINT64_C(1) << index;
-    return store(options, &option_table[index], value);
+    *given = (given_option){option_table[index].name, value};
+    return CLNET_OK;
+}
+
+// The command's own row of that name, or else another's.
+static int row_for(const char *name, command_id command) {
+    int found = 0;
+    for (int i = option_count - 1; i >= 0; i--) {
+        if (strcmp(option_table[i].name, name) != 0)
+            continue;
+        if (option_table[i].commands & 1U << command)
+            return i;
+        found = i;
+    }
+    return found;
+}
+
+static unsigned commands_with(const char *name) {
+    unsigned commands = 0;
+    for (int i = 0; i < option_count; i++)
+        if (strcmp(option_table[i].name, name) == 0)
+            commands |= option_table[i].commands;
+    return commands;
 }
 
 static clnet_status take_word(run_options *options, const char *word) {
@@ -156,7 +182,7 @@ static clnet_status take_word(run_options *options, const char *word) {
 // The first option that was given and that the command does not take, or NULL.
 static const option_row *stray_option(const run_options *options, command_id command) {
     for (int i = 0; i < option_count; i++)
-        if (options->given >> i & 1 && !(option_table[i].commands & 1U << command))
+        if (options->given[i] && !(option_table[i].commands & 1U << command))
             return &option_table[i];
     return NULL;
 }
@@ -181,12 +207,13 @@ static clnet_status check_against_command(const run_options *options) {
     const command_row *command = &command_table[options->command];
     const option_row *stray = stray_option(options, options->command);
     if (stray)
-        return BAD_USAGE("%s is an option of %s, %s%s", stray->name, names_of(stray->commands).text,
+        return BAD_USAGE("%s is an option of %s, %s%s", stray->name,
+                         names_of(commands_with(stray->name)).text,
                          *command->name ? "not of " : "and no command was given", command->name);
     if (command->file && !options->file)
         return BAD_USAGE("%s needs a file, as in: %s", command->name, command->example);
     for (int i = 0; i < option_count; i++)
-        if (option_table[i].needed_by & 1U << options->command && !(options->given >> i & 1))
+        if (option_table[i].needed_by & 1U << options->command && !options->given[i])
             return BAD_USAGE("%s needs %s %s, as in: %s", command->name, option_table[i].name,
                              option_table[i].value, command->example);
     if (!options->checkpoint && (options->resume || options->checkpoint_every > 0))
@@ -201,25 +228,42 @@ clnet_status options_check_as(const run_options *options, command_id command, co
     run_options rest = *options;
     for (int i = 0; i < option_count; i++)
         if (option_table[i].commands == 1U << options->command)
-            rest.given &= ~(UINT64_C(1) << i);
+            rest.given[i] = false;
     const option_row *stray = stray_option(&rest, command);
     if (stray)
         return BAD_USAGE("%s: %s does not apply to %s", options->file, stray->name, planned);
     return CLNET_OK;
 }
 
+// Values are read last, since their meaning depends on a command that may follow them.
+static clnet_status take_all(run_options *options, char **words, given_option *given) {
+    int count = 0;
+    bool only_words = false;
+    for (char **at = words; *at; at++) {
+        if (!only_words && strcmp(*at, "--") == 0)
+            only_words = true;
+        else if (!only_words && **at == '-')
+            TRY(take_option(&at, &given[count++]));
+        else
+            TRY(take_word(options, *at));
+    }
+    for (int i = 0; i < count; i++) {
+        int row = row_for(given[i].name, options->command);
+        options->given[row] = true;
+        TRY(store(options, &option_table[row], given[i].value));
+    }
+    return CLNET_OK;
+}
+
 clnet_status options_parse(int count, char **words, run_options *options) {
     *options = (run_options){.overrides = calloc((size_t)count + 1, sizeof(const char *)),
                              .freeze = calloc((size_t)count + 1, sizeof(const char *))};
-    if (!options->overrides || !options->freeze)
-        return OUT_OF_MEMORY();
-    bool only_words = false;
-    for (char **at = words + (count > 0); *at; at++) {
-        if (!only_words && strcmp(*at, "--") == 0)
-            only_words = true;
-        else
-            TRY(!only_words && **at == '-' ? take_option(options, &at) : take_word(options, *at));
-    }
+    given_option *given = calloc((size_t)count + 1, sizeof *given);
+    clnet_status status = options->overrides && options->freeze && given
+                              ? take_all(options, words + (count > 0), given)
+                              : OUT_OF_MEMORY();
+    free(given);
+    TRY(status);
     if (options->help || options->version)
         return CLNET_OK;
     TRY(check_against_command(options));
@@ -235,7 +279,7 @@ void options_free(run_options *options) {
 
 bool option_was_given(const run_options *options, const char *name) {
     for (int i = 0; i < option_count; i++)
-        if (strcmp(option_table[i].name, name) == 0)
-            return options->given >> i & 1;
+        if (options->given[i] && strcmp(option_table[i].name, name) == 0)
+            return true;
     return false;
 }

@@ -6,6 +6,8 @@
 
 typedef enum { SELF_CHECK, DEVICES, SIMULATE, TRAIN, INFER, PLAN, COMMAND_COUNT } command_id;
 
+enum { MOST_OPTIONS = 128 };
+
 // Zero stands for an option that was not given.
 typedef struct {
     command_id command;
@@ -61,7 +63,7 @@ typedef struct {
     bool quiet;
     bool help;
     bool version;
-    uint64_t given; // a bit for each row of option_table
+    bool given[MOST_OPTIONS]; // by row of option_table
 } run_options;
 
 typedef struct {
@@ -87,6 +89,7 @@ typedef enum {
     SCHEDULE,
 } value_kind;
 
+// An option has several rows if commands differ on its values or its default.
 typedef struct {
     const char *name;
     const char *value; // what its value is called in the usage
