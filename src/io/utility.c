@@ -1,6 +1,8 @@
+#include "base/printable.h"
 #include "io/file.h"
 
 #include <clnet/utility.h>
+#include <stdio.h>
 
 clnet_status clnet_output_check(const char *path) {
     return cn_output_check(path);
@@ -18,4 +20,13 @@ const char *clnet_nearest_name(const char *given, int count, const char *const *
         if (names[i])
             cn_suggestion_consider(&suggestion, names[i]);
     return suggestion.best;
+}
+
+const char *clnet_printable_name(const char *name, char *shown, size_t capacity) {
+    enum { MOST_BYTES = 250 };
+    size_t room = capacity > sizeof "..." ? capacity - sizeof "..." : 0;
+    cn_phrase phrase = cn_printable(name ? name : "", room < MOST_BYTES ? room : MOST_BYTES);
+    if (shown)
+        (void)snprintf(shown, capacity, "%s", phrase.text);
+    return shown;
 }

@@ -140,6 +140,15 @@ static void folders_are_checked_and_made(void **state) {
     assert_fails(cn_folder_check("a/b/c/file/d"), CLNET_ERROR_IO, "Not a directory");
 }
 
+static void names_are_made_printable(void **state) {
+    (void)state;
+    char shown[12];
+    assert_string_equal(clnet_printable_name("a\033[2J\xff", shown, sizeof shown), "a?[2J?");
+    assert_string_equal(clnet_printable_name("aéééé", shown, sizeof shown), "aééé...");
+    assert_string_equal(clnet_printable_name("long", shown, 2), ".");
+    assert_string_equal(clnet_printable_name(NULL, shown, sizeof shown), "");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         test_in_folder(checking_leaves_no_trace),
@@ -152,6 +161,7 @@ int main(void) {
         test_in_folder(links_and_permissions_survive),
         test_in_folder(a_scratch_file_has_no_name),
         test_in_folder(folders_are_checked_and_made),
+        cmocka_unit_test(names_are_made_printable),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
