@@ -9,6 +9,8 @@ set(test_environment
   XDG_CACHE_HOME=${CLNET_TEST_CACHE}
   # PoCL's own cache is enough here, and filling ours makes PoCL compile each kernel twice.
   CLNET_CACHE=off
+  # With the cache off, each of the hundreds of processes would check the driver again.
+  CLNET_DRIVER_CHECK=off
   # LLVM, in PoCL, replaces the signal stack that ASan would free.
   ASAN_OPTIONS=use_sigaltstack=0
   LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/driver-leaks.txt:print_suppressions=0

@@ -10,6 +10,7 @@ extern const char cn_kernel_cpu_rows[];
 extern const char cn_kernel_gpu_map[];
 extern const char cn_kernel_gpu_product[];
 extern const char cn_kernel_gpu_reduce[];
+extern const char cn_kernel_known_answers[];
 extern const char cn_kernel_lanes[];
 extern const char cn_kernel_launch[];
 extern const char cn_kernel_maths[];

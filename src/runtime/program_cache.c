@@ -60,7 +60,7 @@ static clnet_status find_folder(char **folder) {
     return CN_FAIL(CLNET_ERROR_IO, "HOME is not set");
 }
 
-static clnet_status find_entry(const cn_cache_key *key, char **path) {
+static clnet_status find_entry(const cn_cache_key *key, const char *ending, char **path) {
     char *folder = NULL;
     CN_TRY(find_folder(&folder));
     cn_text text = {0};
@@ -68,7 +68,7 @@ static clnet_status find_entry(const cn_cache_key *key, char **path) {
     free(folder);
     for (size_t i = 0; i < sizeof key->bytes; i++)
         cn_text_add(&text, "%02x", key->bytes[i]);
-    cn_text_add(&text, ".bin");
+    cn_text_add(&text, "%s", ending);
     return cn_text_finish(&text, path);
 }
 
@@ -97,8 +97,9 @@ unsigned char *cn_cache_load(const cn_cache_key *key, size_t *bytes) {
     char *path = NULL;
     unsigned char *binary = NULL;
     // An entry that cannot be opened is a miss. Storing it then reports what is wrong.
-    int descriptor =
-        find_entry(key, &path) == CLNET_OK ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    int descriptor = find_entry(key, ".bin", &path) == CLNET_OK
+                         ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
+                         : -1;
     if (descriptor >= 0 && read_entry(descriptor, key, &binary, bytes) != CLNET_OK) {
         cn_warn("the program cache entry %s is damaged (%s), so it is compiled again", path,
                 clnet_last_error());
@@ -119,9 +120,9 @@ static bool warn_unless_ok(clnet_status status) {
     return status == CLNET_OK;
 }
 
-bool cn_cache_prepare(void) {
+clnet_status cn_cache_check(void) {
     if (is_off())
-        return false;
+        return CLNET_OK;
     char *folder = NULL;
     clnet_status status = find_folder(&folder);
     if (status == CLNET_OK)
@@ -129,7 +130,11 @@ bool cn_cache_prepare(void) {
     if (status == CLNET_OK)
         status = cn_folder_check(folder);
     free(folder);
-    return warn_unless_ok(status);
+    return status;
+}
+
+bool cn_cache_prepare(void) {
+    return !is_off() && warn_unless_ok(cn_cache_check());
 }
 
 static clnet_status write_entry(cn_output *output, const char *path, const entry_header *header,
@@ -144,10 +149,35 @@ void cn_cache_store(const cn_cache_key *key, const unsigned char *binary, size_t
     entry_header header = header_for(key, binary, bytes);
     cn_output output = {0};
     char *path = NULL;
-    clnet_status status = find_entry(key, &path);
+    clnet_status status = find_entry(key, ".bin", &path);
     if (status == CLNET_OK)
         status = write_entry(&output, path, &header, binary, bytes);
     cn_output_abandon(&output);
     free(path);
     (void)warn_unless_ok(status);
+}
+
+// A pass is an empty file, which cannot be damaged or half written.
+static char *pass_path(const cn_cache_key *key) {
+    char *path = NULL;
+    return !is_off() && find_entry(key, ".passed", &path) == CLNET_OK ? path : NULL;
+}
+
+bool cn_cache_has_passed(const cn_cache_key *key) {
+    char *path = pass_path(key);
+    bool passed = path && access(path, F_OK) == 0;
+    free(path);
+    return passed;
+}
+
+void cn_cache_set_passed(const cn_cache_key *key, bool passed) {
+    char *path = pass_path(key);
+    if (path && !passed)
+        (void)unlink(path);
+    if (path && passed && cn_cache_check() == CLNET_OK) {
+        int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (descriptor >= 0)
+            (void)close(descriptor);
+    }
+    free(path);
 }

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/sized.h"
 #include "runtime/interrupts.h"
+#include "runtime/known_answers.h"
 #include "runtime/program.h"
 #include "runtime/shared_memory.h"
 #include "runtime/target.h"
@@ -82,6 +83,7 @@ static clnet_status compile(clnet_session *session) {
     const char *source = session->program.source;
     const char *options = NULL;
     bool cached = false;
+    CN_TRY(cn_check_first_use(session->device));
     CN_TRY(cn_build_options(session->device, &options));
     CN_TRY(cn_program_build(session->device, source, options, &session->binary, &cached));
     for (int i = 0; i < session->program.kernel_count; i++) {
