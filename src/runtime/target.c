@@ -14,16 +14,74 @@
 #define LARGE_PRODUCT (INT64_C(1) << 20)
 #define VERY_LARGE_PRODUCT (INT64_C(1) << 27)
 
-// Sets `choice` to 0 or 1 if the variable names `first` or `second`, and leaves it if it is unset.
-static clnet_status read_choice(const char *variable, const char *first, const char *second,
-                                int *choice) {
+// What a driver says of a device.
+typedef struct {
+    cl_device_type type;
+    cl_uint units;
+    cl_uint width;
+    size_t group;
+    cl_ulong local;
+    cl_ulong largest;
+    cl_ulong memory;
+    cl_device_fp_config doubles;
+} facts;
+
+// NVIDIA's limits are the same on every card.
+#define NVIDIA(units, gibibytes)                                                                   \
+    {                                                                                              \
+        CL_DEVICE_TYPE_GPU, units, 1, 1024, 48 << 10, (cl_ulong)(gibibytes) << 28,                 \
+            (cl_ulong)(gibibytes) << 30, CL_FP_FMA                                                 \
+    }
+
+// CLNET_TARGET may name one of these, whose plans can then be made and run on any device.
+static const struct {
+    const char *name;
+    facts facts;
+} cards[] = {{"h100", NVIDIA(132, 79)}, {"rtx2080", NVIDIA(46, 8)}};
+
+// NULL if it is unset or empty.
+static const char *setting(const char *variable) {
     const char *value = getenv(variable);
-    if (!value || !*value)
-        return CLNET_OK;
-    if (strcmp(value, first) != 0 && strcmp(value, second) != 0)
-        return CN_FAIL(CLNET_ERROR_INPUT, "%s is \"%s\", but must be \"%s\" or \"%s\"", variable,
-                       value, first, second);
-    *choice = strcmp(value, second) == 0;
+    return value && *value ? value : NULL;
+}
+
+static clnet_status ask(const clnet_device *device, facts *found) {
+    CN_TRY(QUERY(device, CL_DEVICE_TYPE, found->type));
+    CN_TRY(QUERY(device, CL_DEVICE_MAX_COMPUTE_UNITS, found->units));
+    CN_TRY(QUERY(device, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT, found->width));
+    CN_TRY(QUERY(device, CL_DEVICE_MAX_WORK_GROUP_SIZE, found->group));
+    CN_TRY(QUERY(device, CL_DEVICE_LOCAL_MEM_SIZE, found->local));
+    CN_TRY(QUERY(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE, found->largest));
+    CN_TRY(QUERY(device, CL_DEVICE_GLOBAL_MEM_SIZE, found->memory));
+    return QUERY(device, CL_DEVICE_DOUBLE_FP_CONFIG, found->doubles);
+}
+
+static clnet_status find_facts(const clnet_device *device, const char *named, facts *found) {
+    if (!named || strcmp(named, "cpu") == 0 || strcmp(named, "gpu") == 0)
+        return ask(device, found);
+    for (int i = 0; i < CN_COUNT(cards); i++) {
+        if (strcmp(named, cards[i].name) == 0) {
+            *found = cards[i].facts;
+            return CLNET_OK;
+        }
+    }
+    return CN_FAIL(CLNET_ERROR_INPUT,
+                   "CLNET_TARGET is \"%s\", but must be \"cpu\" or \"gpu\", or a card to plan for: "
+                   "\"h100\" or \"rtx2080\"",
+                   named);
+}
+
+static clnet_status choose_clblast(bool is_gpu, int64_t *from) {
+    const char *named = setting("CLNET_GEMM");
+    if (!named)
+        *from = is_gpu ? VERY_LARGE_PRODUCT : 0;
+    else if (strcmp(named, "own") == 0)
+        *from = 0;
+    else if (strcmp(named, "clblast") == 0)
+        *from = LARGE_PRODUCT;
+    else
+        return CN_FAIL(CLNET_ERROR_INPUT,
+                       "CLNET_GEMM is \"%s\", but must be \"own\" or \"clblast\"", named);
     return CLNET_OK;
 }
 
@@ -55,44 +113,25 @@ static void set_costs(cn_target *target, bool is_gpu) {
 }
 
 clnet_status cn_describe_target(const clnet_device *device, cn_target *target) {
-    cl_device_type type = 0;
-    cl_uint units = 0;
-    cl_uint width = 0;
-    size_t group = 0;
-    cl_ulong local = 0;
-    cl_ulong largest = 0;
-    cl_ulong memory = 0;
-    cl_device_fp_config doubles = 0;
-    CN_TRY(QUERY(device, CL_DEVICE_TYPE, type));
-    CN_TRY(QUERY(device, CL_DEVICE_MAX_COMPUTE_UNITS, units));
-    CN_TRY(QUERY(device, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT, width));
-    CN_TRY(QUERY(device, CL_DEVICE_MAX_WORK_GROUP_SIZE, group));
-    CN_TRY(QUERY(device, CL_DEVICE_LOCAL_MEM_SIZE, local));
-    CN_TRY(QUERY(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE, largest));
-    CN_TRY(QUERY(device, CL_DEVICE_GLOBAL_MEM_SIZE, memory));
-    CN_TRY(QUERY(device, CL_DEVICE_DOUBLE_FP_CONFIG, doubles));
-
-    bool is_gpu = (type & CL_DEVICE_TYPE_GPU) || !(type & CL_DEVICE_TYPE_CPU);
-    int gpu_shape = is_gpu;
-    int clblast = -1;
-    CN_TRY(read_choice("CLNET_TARGET", "cpu", "gpu", &gpu_shape));
-    CN_TRY(read_choice("CLNET_GEMM", "own", "clblast", &clblast));
+    const char *named = setting("CLNET_TARGET");
+    facts found = {0};
+    CN_TRY(find_facts(device, named, &found));
+    bool is_gpu = (found.type & CL_DEVICE_TYPE_GPU) || !(found.type & CL_DEVICE_TYPE_CPU);
+    bool gpu_shape = named ? strcmp(named, "cpu") != 0 : is_gpu;
     *target = (cn_target){
         .shape = gpu_shape ? CN_GPU_SHAPE : CN_CPU_SHAPE,
-        .compute_units = (int)cn_max(1, cn_min(units, 1 << 16)),
-        .vector_width = gpu_shape ? 1 : power_of_two_within(width > 1 ? width : 4, 16),
+        .compute_units = (int)cn_max(1, cn_min(found.units, 1 << 16)),
+        .vector_width = gpu_shape ? 1 : power_of_two_within(found.width > 1 ? found.width : 4, 16),
         // PoCL's compile time grows with the group's size.
-        .group_size = gpu_shape ? power_of_two_within(group, is_gpu ? 256 : 64) : 1,
+        .group_size = gpu_shape ? power_of_two_within(found.group, is_gpu ? 256 : 64) : 1,
         // Plans in the GPU shape keep to a GPU's local memory on every device.
-        .local_bytes = cn_min(as_size(local), INT64_C(48) * 1024),
-        .largest_buffer = as_size(largest),
-        .memory_bytes = as_size(memory),
-        .has_doubles = doubles != 0,
+        .local_bytes = cn_min(as_size(found.local), INT64_C(48) * 1024),
+        .largest_buffer = as_size(found.largest),
+        .memory_bytes = as_size(found.memory),
+        .has_doubles = found.doubles != 0,
     };
-    if (clblast == 1 || (clblast == -1 && is_gpu))
-        target->clblast_from = clblast == 1 ? LARGE_PRODUCT : VERY_LARGE_PRODUCT;
     set_costs(target, is_gpu);
-    return CLNET_OK;
+    return choose_clblast(is_gpu, &target->clblast_from);
 }
 
 clnet_status cn_build_options(const clnet_device *device, const char **options) {
