@@ -47,6 +47,9 @@ CLNET_API const char *clnet_device_type_name(clnet_device_type type);
 // platform, part of a name, "gpu" or "cpu". NULL reads CLNET_PLATFORM or CLNET_DEVICE, and with
 // neither set takes the first GPU, else a CPU. A device that was named is never replaced: if it is
 // missing, the status is CLNET_ERROR_DEVICE and the message lists those that exist.
+//
+// A list of indices such as "0,1" opens a team (see team.h). So does "all", which takes the device
+// that NULL would, and the others of its type on its platform.
 CLNET_API clnet_status clnet_device_create(const char *platform, const char *device,
                                            clnet_device **opened);
 

@@ -6,6 +6,7 @@
 #include "front/losses.h"
 #include "jobs/train_examples.h"
 #include "runtime/profile.h"
+#include "runtime/team.h"
 #include "transform/arithmetic.h"
 
 #include <inttypes.h>
@@ -139,6 +140,7 @@ static clnet_status describe(const scoring *self, clnet_graph *graph) {
 }
 
 static clnet_status start(scoring *self, clnet_device *device) {
+    CN_TRY(cn_team_refuse(device, "inference"));
     const clnet_session_options options = {.size = sizeof options,
                                            .seed = self->options.seed,
                                            .schedule = self->options.schedule,

@@ -3,6 +3,7 @@
 
 #include "base/sized.h"
 #include "runtime/profile.h"
+#include "runtime/team.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -62,6 +63,7 @@ static clnet_status start(clnet_inference *self, const char *path, const clnet_m
     CN_TRY(cn_sized_read(&options, sizeof options, given, "clnet_inference_options"));
     if (!self->device)
         return CN_FAIL(CLNET_ERROR_INPUT, "the device is NULL");
+    CN_TRY(cn_team_refuse(self->device, "inference"));
     self->options = (clnet_session_options){.size = sizeof self->options,
                                             .seed = options.seed,
                                             .schedule = options.schedule,

@@ -1,11 +1,19 @@
-// An open device. Opening one twice gives the same context.
+// An open device, or a team of them. Opening one twice gives the same context.
 #ifndef CN_RUNTIME_DEVICE_H
 #define CN_RUNTIME_DEVICE_H
 
 #include "runtime/opencl.h"
+#include "runtime/ranks.h"
 
 #include <clnet/device.h>
 
+// A single device is its own only member.
+clnet_device *cn_device_member(clnet_device *device, int index);
+
+// NULL for one process.
+cn_ranks *cn_device_ranks(const clnet_device *device);
+
+// A team answers the rest for its first member.
 cl_device_id cn_device_id(const clnet_device *device);
 cl_context cn_device_context(const clnet_device *device);
 const char *cn_device_name(const clnet_device *device);

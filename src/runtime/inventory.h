@@ -1,4 +1,4 @@
-// The platforms and devices of this process, and the choice of one among them.
+// The platforms and devices of this process, and the choice among them.
 #ifndef CN_RUNTIME_INVENTORY_H
 #define CN_RUNTIME_INVENTORY_H
 
@@ -27,8 +27,20 @@ typedef struct {
 // Asks the drivers once. The result lasts as long as the process.
 clnet_status cn_inventory_get(const cn_inventory **inventory);
 
-// Chooses as clnet_device_create says, without reading the environment. NULL names nothing.
+// Chooses one device as clnet_device_create says, without reading the environment. NULL names
+// nothing. Of several, it gives the first.
 clnet_status cn_inventory_choose(const cn_inventory *inventory, const char *platform,
                                  const char *device, cn_known_device **chosen, const char **reason);
+
+typedef struct {
+    int machine_rank; // the caller sets these two, as in clnet_collective
+    int machine_ranks;
+    CN_LIST(cn_known_device *) devices; // at least one
+    const char *reason;
+} cn_choice;
+
+// Chooses all that this rank gets.
+clnet_status cn_inventory_choose_team(const cn_inventory *inventory, const char *platform,
+                                      const char *device, cn_arena *arena, cn_choice *choice);
 
 #endif

@@ -1,5 +1,6 @@
 #include "runtime/program.h"
 
+#include "base/numbers.h"
 #include "base/warning.h"
 #include "runtime/program_cache.h"
 
@@ -8,6 +9,23 @@
 
 static cn_cache_key key_for(const clnet_device *device, const char *source, const char *options) {
     return cn_cache_key_of(cn_device_identity(device), options ? options : "", source);
+}
+
+// Sources that differ seldom share one.
+static pthread_mutex_t turns[61];
+
+static void make_turns(void) {
+    for (int i = 0; i < CN_COUNT(turns); i++)
+        pthread_mutex_init(&turns[i], NULL);
+}
+
+pthread_mutex_t *cn_program_lock(const char *source) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_turns);
+    cn_cache_key key = cn_cache_key_of("", "", source ? source : "");
+    pthread_mutex_t *turn = &turns[key.bytes[0] % CN_COUNT(turns)];
+    pthread_mutex_lock(turn);
+    return turn;
 }
 
 static void append_build_log(cl_program program, cl_device_id id) {

@@ -4,6 +4,12 @@
 
 #include "runtime/device.h"
 
+#include <pthread.h>
+
+// Threads that compile the same source take turns, so that all but the first find it in a cache.
+// Returns the mutex to unlock.
+pthread_mutex_t *cn_program_lock(const char *source);
+
 // Builds from the cache where it can, and says so in `cached`. A damaged entry is only a warning.
 clnet_status cn_program_build(clnet_device *device, const char *source, const char *options,
                               cl_program *program, bool *cached);

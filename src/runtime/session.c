@@ -8,6 +8,7 @@
 #include "runtime/program.h"
 #include "runtime/shared_memory.h"
 #include "runtime/target.h"
+#include "runtime/team.h"
 
 #include <stdlib.h>
 
@@ -136,7 +137,9 @@ static clnet_status start(clnet_session *session, const clnet_graph *graph,
     CN_TRY(cn_upload_model(session));
     session->report.run_seconds = cn_clock_seconds() - planned;
     sigset_t mask = cn_hold_interrupts();
+    pthread_mutex_t *turn = cn_program_lock(session->program.source);
     clnet_status compiled = compile(session);
+    pthread_mutex_unlock(turn);
     cn_restore_interrupts(&mask);
     CN_TRY(compiled);
     session->report.compile_seconds = cn_clock_seconds() - began - session->report.run_seconds;
@@ -149,6 +152,7 @@ clnet_status clnet_session_create(clnet_device *device, const clnet_graph *graph
     if (!session)
         return CN_FAIL(CLNET_ERROR_INPUT, "clnet_session_create: `session` is NULL");
     *session = NULL;
+    CN_TRY(cn_team_refuse(device, "a session"));
     clnet_session *made = calloc(1, sizeof *made);
     if (!made)
         return CN_OUT_OF_MEMORY();

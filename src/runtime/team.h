@@ -31,10 +31,24 @@ typedef clnet_status (*cn_work)(cn_worker *worker, void *context);
 // When the work of one fails, the exchanges of all others fail too, and every rank returns the
 // first failure, whose message names the device if it was that device's alone. CLNET_INTERRUPTED is
 // no failure, so the workers must agree on it. `report` and `usage` may be NULL, and are filled in
-// after an interruption too. The report has worker 0's steps, the longest of the workers' times,
-// and the sums of their other counts.
+// after an interruption too. The report, whose `size` must be set, has worker 0's steps, the
+// longest of the workers' times, and the sums of their other counts.
 clnet_status cn_team_run(clnet_device *device, cn_work work, void *context, clnet_report *report,
                          clnet_usage *usage);
+
+// A job's public function ends with this, once, whatever happened. It gives all ranks the same
+// result, also where one failed or was interrupted before or after cn_team_run, and readies them
+// for the next job. With one process it returns `status`. These four take a NULL device.
+clnet_status cn_team_finish(clnet_device *device, clnet_status status);
+
+// 0 with one process. Only rank 0 checks, reads and writes output files and checkpoints.
+int cn_team_rank(const clnet_device *device);
+
+// Whether it is one device of one process.
+bool cn_team_is_alone(const clnet_device *device);
+
+// Fails for several devices. `what` is as "inference".
+clnet_status cn_team_refuse(const clnet_device *device, const char *what);
 
 // ---- Exchanges. All workers make the same ones in the same order, each from one thread at a time.
 
@@ -49,7 +63,12 @@ clnet_status cn_worker_any(cn_worker *worker, bool *flag);
 // Whether another worker of this process has failed, for work that goes long without an exchange.
 bool cn_worker_is_abandoned(const cn_worker *worker);
 
-// Cuts `total` things into runs, by the workers' speeds, and gives this worker's. It may be empty.
+// Cuts `total` things into runs, by the workers' speeds, and gives this worker's. It may be empty,
+// but worker 0's is not.
 void cn_worker_share(const cn_worker *worker, int64_t total, int64_t *first, int64_t *count);
+
+// The same for the worker with that index.
+void cn_worker_share_of(const cn_worker *worker, int index, int64_t total, int64_t *first,
+                        int64_t *count);
 
 #endif

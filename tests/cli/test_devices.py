@@ -50,11 +50,6 @@ def test_the_variable_that_named_a_missing_device_is_named():
     assert "CLNET_DEVICE=99" in refusal(status=3, CLNET_DEVICE="99")
 
 
-@pytest.mark.parametrize("several", ["0,1", "all"])
-def test_several_devices_are_refused(several):
-    assert "one device at a time" in refusal("--device", several, **TWO_DEVICES)
-
-
 def test_no_driver_at_all(tmp_path):
     assert "pocl-opencl-icd" in refusal(status=3, OCL_ICD_VENDORS=tmp_path)
 

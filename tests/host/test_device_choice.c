@@ -60,18 +60,54 @@ static void a_named_device_is_never_replaced(void **state) {
     assert_fails(choose(&(cn_inventory){0}, NULL, NULL), CLNET_ERROR_DEVICE, "install");
 }
 
-static void lists_and_negative_indices_are_bad_input(void **state) {
+static void bad_lists_and_negative_indices_are_bad_input(void **state) {
     (void)state;
-    assert_fails(choose(&machine, NULL, "0,1"), CLNET_ERROR_INPUT, "one device at a time");
-    assert_fails(choose(&machine, NULL, "all"), CLNET_ERROR_INPUT, "one device at a time");
+    assert_fails(choose(&machine, NULL, "0,1,00"), CLNET_ERROR_INPUT, "0 is named twice");
+    assert_fails(choose(&machine, NULL, "0,,1"), CLNET_ERROR_INPUT, "item 2 is not an index");
+    assert_fails(choose(&machine, NULL, "0,1,"), CLNET_ERROR_INPUT, "item 3 is not an index");
+    assert_fails(choose(&machine, NULL, ","), CLNET_ERROR_INPUT, "item 1 is not an index");
+    assert_fails(choose(&machine, NULL, "0 1,2"), CLNET_ERROR_INPUT, "item 1 is not an index");
+    assert_fails(choose(&machine, NULL, "0,-1"), CLNET_ERROR_INPUT, "item 2 is not an index");
+    assert_fails(choose(&machine, NULL, "0,2"), CLNET_ERROR_DEVICE, "no device \"0,2\"");
+    assert_fails(choose(&machine, NULL, "h100,a30"), CLNET_ERROR_DEVICE, "takes the indices");
+    assert_fails(choose(&machine, "0", "all"), CLNET_ERROR_DEVICE, "no OpenCL device on platform");
     assert_fails(choose(&machine, "-1", NULL), CLNET_ERROR_INPUT, "not -1");
+}
+
+static void teams_are_dealt_among_ranks(void **state) {
+    (void)state;
+    static const struct {
+        const char *platform;
+        const char *device;
+        int rank;
+        int ranks;
+        const char *chosen; // a digit for each of `devices`
+    } cases[] = {
+        {NULL, "0,1", 0, 1, "23"}, {NULL, "1, 0", 0, 1, "32"}, {"pocl", "0,1", 0, 1, "01"},
+        {NULL, "ALL", 0, 1, "23"}, {"pocl", "all", 0, 1, "1"}, {NULL, "gpu", 0, 1, "2"},
+        {NULL, NULL, 0, 2, "2"},   {NULL, NULL, 1, 2, "3"},    {NULL, NULL, 2, 3, "2"},
+        {NULL, "gpu", 1, 2, "3"},  {NULL, "h100", 1, 2, "2"},  {NULL, "0", 1, 2, "2"},
+        {NULL, "1,0", 1, 2, "2"},  {NULL, "all", 0, 2, "2"},   {NULL, "all", 3, 4, "3"},
+    };
+    for (int i = 0; i < CN_COUNT(cases); i++) {
+        cn_arena arena = {0};
+        cn_choice choice = {.machine_rank = cases[i].rank, .machine_ranks = cases[i].ranks};
+        assert_ok(cn_inventory_choose_team(&machine, cases[i].platform, cases[i].device, &arena,
+                                           &choice));
+        char chosen[CN_COUNT(devices) + 1] = "";
+        for (int k = 0; k < choice.devices.count; k++)
+            chosen[k] = (char)('0' + (choice.devices.items[k] - devices));
+        assert_string_equal(chosen, cases[i].chosen);
+        cn_arena_free(&arena);
+    }
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names_find_their_device),
         cmocka_unit_test(a_named_device_is_never_replaced),
-        cmocka_unit_test(lists_and_negative_indices_are_bad_input),
+        cmocka_unit_test(bad_lists_and_negative_indices_are_bad_input),
+        cmocka_unit_test(teams_are_dealt_among_ranks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
