@@ -15,4 +15,4 @@ target_compile_definitions(clnet_dependencies INTERFACE CL_TARGET_OPENCL_VERSION
 target_include_directories(clnet_dependencies SYSTEM INTERFACE ${RANDOM123_INCLUDE_DIR})
 target_link_libraries(clnet_dependencies INTERFACE
   OpenCL::OpenCL PkgConfig::CLBLAST PkgConfig::JANSSON PkgConfig::LAPACKE PkgConfig::BLAS
-  PkgConfig::LIBZIP PkgConfig::XXHASH ZLIB::ZLIB Threads::Threads m)
+  PkgConfig::LIBZIP PkgConfig::XXHASH ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS} m)

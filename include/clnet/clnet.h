@@ -4,6 +4,7 @@
 
 #include <clnet/data.h>
 #include <clnet/device.h>
+#include <clnet/doctor.h>
 #include <clnet/graph.h>
 #include <clnet/infer.h>
 #include <clnet/model.h>

@@ -107,6 +107,7 @@ static clnet_status missing(const cn_inventory *inventory, const char *platform,
     if (inventory->platforms.count > 0)
         cn_text_add(&text, ". These exist:");
     list_devices(inventory, &text);
+    cn_text_add(&text, "\nclnet-run doctor says why a device is missing, and what to do.");
     char *message = NULL;
     CN_TRY(cn_text_finish(&text, &message));
     cn_error_set("%s", message);

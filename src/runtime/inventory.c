@@ -98,7 +98,7 @@ static clnet_status query_platform(cl_platform_id id, clnet_platform_info *platf
 }
 
 // A driver that fails keeps its index, and must not hide the others.
-static clnet_status add_platform(cl_platform_id id, const char *pocl_note) {
+static clnet_status add_platform(cl_platform_id id) {
     clnet_platform_info platform = {
         .size = sizeof platform, .name = "(unknown)", .version = "", .problem = ""};
     clnet_status status = query_platform(id, &platform);
@@ -106,18 +106,18 @@ static clnet_status add_platform(cl_platform_id id, const char *pocl_note) {
         return status;
     if (status != CLNET_OK)
         platform.problem = cn_arena_string(&arena, clnet_last_error());
-    if (pocl_note && strcmp(platform.name, CN_POCL_PLATFORM_NAME) == 0) {
+    if (known.pocl_trouble && strcmp(platform.name, CN_POCL_PLATFORM_NAME) == 0) {
         if (platform.device_count > 0)
-            cn_warn("%s", pocl_note);
+            cn_warn("%s; " CN_POCL_CACHE_FIX, known.pocl_trouble);
         else
-            platform.problem = pocl_note;
+            platform.problem =
+                cn_arena_format(&arena, "%s; " CN_POCL_CACHE_FIX, known.pocl_trouble);
     }
     return platform.problem ? CN_PUSH(&arena, known.platforms, platform) : CLNET_ERROR_MEMORY;
 }
 
 static clnet_status discover(void) {
-    const char *pocl_note = NULL;
-    CN_TRY(cn_pocl_cache_prepare(&arena, &pocl_note));
+    CN_TRY(cn_pocl_cache_prepare(&arena, &known.pocl_trouble));
     cl_uint count = 0;
     cl_int code = clGetPlatformIDs(0, NULL, &count);
     if (code == CL_PLATFORM_NOT_FOUND_KHR || (code == CL_SUCCESS && count == 0))
@@ -128,7 +128,7 @@ static clnet_status discover(void) {
         return CLNET_ERROR_MEMORY;
     CN_TRY(cn_cl_check(clGetPlatformIDs(count, ids, NULL), "listing platforms"));
     for (cl_uint i = 0; i < count; i++)
-        CN_TRY(add_platform(ids[i], pocl_note));
+        CN_TRY(add_platform(ids[i]));
     return CLNET_OK;
 }
 

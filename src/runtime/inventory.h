@@ -22,6 +22,7 @@ typedef struct {
 typedef struct {
     CN_LIST(clnet_platform_info) platforms;
     CN_LIST(cn_known_device) devices; // by platform, then index
+    const char *pocl_trouble; // with its cache folder, whether PoCL is installed or not; else NULL
 } cn_inventory;
 
 // Asks the drivers once. The result lasts as long as the process.

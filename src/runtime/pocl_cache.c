@@ -38,8 +38,7 @@ clnet_status cn_pocl_cache_prepare(cn_arena *arena, const char **note) {
     if (!spare)
         return CLNET_ERROR_MEMORY;
     bool moved = make_private_folder(spare) && setenv("POCL_CACHE_DIR", spare, 1) == 0;
-    *note = cn_arena_format(
-        arena, "PoCL cannot write its cache folder \"%s\", %s %s; set POCL_CACHE_DIR to choose one",
-        usual, moved ? "so it uses" : "nor", spare);
+    *note = cn_arena_format(arena, "PoCL cannot write its cache folder \"%s\", %s %s", usual,
+                            moved ? "so it uses" : "nor", spare);
     return *note ? CLNET_OK : CLNET_ERROR_MEMORY;
 }

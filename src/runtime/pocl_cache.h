@@ -5,6 +5,7 @@
 #include "base/arena.h"
 
 #define CN_POCL_PLATFORM_NAME "Portable Computing Language"
+#define CN_POCL_CACHE_FIX "set POCL_CACHE_DIR to a writable folder"
 
 // Call before any OpenCL function. If PoCL's folder cannot be written, points POCL_CACHE_DIR at a
 // private temporary one, and sets `note` to what the user should hear if PoCL is installed.

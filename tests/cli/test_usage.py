@@ -13,7 +13,7 @@ from runner import MLP, PES, RAMP, ROOT, finish, refusal, report, run, saved, st
 TOTALS = ["steps", "launches", "bytes_to_device", "bytes_from_device"]
 
 
-@pytest.mark.parametrize("command", ["", "devices", "simulate", "train", "infer", "plan"])
+@pytest.mark.parametrize("command", ["", "devices", "doctor", "simulate", "train", "infer", "plan"])
 def test_help_has_an_example_and_matches_the_manual(command):
     text = run(*command.split(), "--help").stdout
     assert f"Example:\n  clnet-run {command}" in text

@@ -16,6 +16,7 @@ typedef struct {
 
 clnet_status run_self_check(run_state *run);
 clnet_status run_devices(run_state *run);
+clnet_status run_doctor(run_state *run);
 clnet_status run_simulate(run_state *run);
 clnet_status run_train(run_state *run);
 clnet_status run_infer(run_state *run);

@@ -8,6 +8,8 @@ const command_row command_table[COMMAND_COUNT] = {
                     "clnet-run --platform 0 --device 0"},
     [DEVICES] = {"devices", NULL, "list every platform and device, with its index",
                  "clnet-run devices --json"},
+    [DOCTOR] = {"doctor", NULL, "say why a device is missing or slow, and what to do about it",
+                "clnet-run doctor --device gpu"},
     [SIMULATE] = {"simulate", "NET", "simulate a spiking network",
                   "clnet-run simulate examples/pes.json --time 30 --out pes.npz --plot pes.png"},
     [TRAIN] = {"train", "MODEL", "train a model on a data set",
@@ -27,7 +29,7 @@ enum {
     FOR_PLAN = 1 << PLAN,
     FOR_FILES = FOR_SIMULATE | FOR_TRAIN | FOR_INFER | FOR_PLAN,
     FOR_RUNS = FOR_FILES | 1 << SELF_CHECK,
-    FOR_ALL = FOR_RUNS | 1 << DEVICES,
+    FOR_ALL = FOR_RUNS | 1 << DEVICES | 1 << DOCTOR,
 };
 
 #define FIELD(name) offsetof(run_options, name)

@@ -4,7 +4,16 @@
 
 #include "failure.h"
 
-typedef enum { SELF_CHECK, DEVICES, SIMULATE, TRAIN, INFER, PLAN, COMMAND_COUNT } command_id;
+typedef enum {
+    SELF_CHECK,
+    DEVICES,
+    DOCTOR,
+    SIMULATE,
+    TRAIN,
+    INFER,
+    PLAN,
+    COMMAND_COUNT
+} command_id;
 
 enum { MOST_OPTIONS = 128 };
 
