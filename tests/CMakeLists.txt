@@ -80,6 +80,7 @@ add_library(needy-driver MODULE $<TARGET_OBJECTS:fake-driver>)
 target_link_libraries(needy-driver PRIVATE fake-driver)
 target_link_options(needy-driver PRIVATE LINKER:--no-as-needed)
 set_target_properties(needy-driver PROPERTIES SKIP_BUILD_RPATH ON LINKER_LANGUAGE C)
+add_subdirectory(faults)
 file(GLOB python_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
   cli/test_*.py tools/test_*.py)
 if(CLNET_SANITIZE)

@@ -7,7 +7,7 @@
 #include <string.h>
 
 // Under AddressSanitizer each allocation is its own block, so that overruns are caught.
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__) || defined(CN_ARENA_SEPARATE_BLOCKS)
 enum { BLOCK_BYTES = 0, ALIGNMENT = 1 };
 #else
 enum { BLOCK_BYTES = 64 * 1024, ALIGNMENT = alignof(max_align_t) };

@@ -1,0 +1,157 @@
+"""Short runs of each job, which between them read and write every kind of file."""
+
+import gzip
+import struct
+from pathlib import Path
+
+import numpy as np
+from faults import EARLIER, Job
+from onnx import TensorProto
+from onnx.helper import make_node
+from onnx_files import save_model
+from runner import ROOT, run, saved
+
+GPU = {"CLNET_TARGET": "gpu"}
+CPU = {"CLNET_TARGET": "cpu"}
+OWN_CACHE = {"CLNET_CACHE": None, "CLNET_CACHE_DIR": "."}
+
+
+def earlier(*names):
+    return dict.fromkeys(names, EARLIER)
+
+
+def noise(*shape):
+    return np.random.default_rng(0).normal(size=shape).astype(np.float32)
+
+
+def network():
+    np.savez_compressed("table.npz", values=noise(4, 2))
+    table = {"name": "table", "data": {"file": "table.npz"}, "period": 0.002}
+    description = {
+        "version": 1,
+        "parameters": {"tau": 0.005},
+        "inputs": [table],
+        "probes": [{"target": "table", "synapse": "2 * tau"}],
+    }
+    return "../" + saved("network.json", description)
+
+
+def model(*layers, shape=4, **settings):
+    return "../" + saved("model.json", {"version": 1, "input": shape, "layers": layers} | settings)
+
+
+def points():
+    x, y = noise(12, 4), np.arange(12) % 2
+    np.savez("points.npz", x_train=x[:8], y_train=y[:8], x_test=x[8:], y_test=y[8:])
+    return "../points.npz"
+
+
+def idx_images():
+    Path("idx").mkdir()
+    images = (noise(4, 6, 6) * 50).astype(np.int8).tobytes()
+    for part in ("train", "t10k"):
+        packed = gzip.compress(struct.pack(">4i", 0x803, 4, 6, 6) + images)
+        Path(f"idx/{part}-images-idx3-ubyte.gz").write_bytes(packed)
+        labels = struct.pack(">2i4B", 0x801, 4, 0, 1, 0, 1)
+        Path(f"idx/{part}-labels-idx1-ubyte").write_bytes(labels)
+    return "../idx"
+
+
+def cifar_images():
+    Path("cifar").mkdir()
+    for name in [*(f"data_batch_{i}" for i in range(1, 6)), "test_batch"]:
+        Path(f"cifar/{name}.bin").write_bytes(bytes([1]) + bytes(range(256)) * 12)
+    return "../cifar"
+
+
+def dense_onnx():
+    nodes = [make_node("Gemm", ["x", "w", "b"], ["y"], transB=1)]
+    save_model(nodes, {"x": (TensorProto.FLOAT, ["n", 4])}, ["y"], w=noise(2, 4), b=noise(2))
+    return "../model.onnx"
+
+
+DENSE = {"type": "dense", "outputs": 2}
+TRAINING = "--epochs 2 --batch 4 --optimizer sgd --json"
+
+
+# ---- Jobs that run
+
+
+def simulate():
+    command = f"simulate {network()} --time 0.01 --out out.npz --checkpoint run.ckpt --json"
+    return Job(command, earlier("out.npz", "run.ckpt"), CPU | OWN_CACHE)
+
+
+def resumed_simulation():
+    """In the other shape, with the program in the cache."""
+    command = f"simulate {network()} --replicas 2 --checkpoint run.ckpt"
+    command += " --trace trace.json --profile"
+    first = command.replace("../", "").split()
+    run(*first, "--time", 0.005, **GPU)
+    files = {"run.ckpt": Path("run.ckpt").read_bytes()}
+    return Job(f"{command} --time 0.01 --resume --out out.npz --json", files, GPU)
+
+
+def infer():
+    np.savez("inputs.npz", x=noise(3, 4))
+    command = f"infer {dense_onnx()} --inputs ../inputs.npz --repeat 2 --out out.npz --json"
+    return Job(command, earlier("out.npz"), CPU)
+
+
+def profiled_inference():
+    """Its transfers are queued, as on a device with its own memory."""
+    job = infer()
+    return Job(job.command + " --profile", job.files, job.variables)
+
+
+def score():
+    return Job(f"infer {dense_onnx()} --data {points()} --out out.npz --json", {}, CPU)
+
+
+def train():
+    command = f"train {model(DENSE)} --data {points()} {TRAINING} --out out.json"
+    return Job(f"{command} --checkpoint run.ckpt --log log.csv", earlier("log.csv"), CPU)
+
+
+def streamed_training():
+    command = f"train {dense_onnx()} --data {points()} {TRAINING} --out out.onnx --stream"
+    return Job(f"{command} --checkpoint run.ckpt", earlier("out.onnx"), CPU)
+
+
+RUNS = [simulate, resumed_simulation, infer, profiled_inference, score, train, streamed_training]
+
+
+# ---- Plans, which reach the rest of the front ends and the planner without compiling
+
+
+def plan_network():
+    return Job(f"plan {ROOT}/tests/data/every-part.json --source", {}, CPU)
+
+
+def plan_neurons():
+    return Job(f"plan {ROOT}/examples/mpes.json --set neurons=4 --dot", {}, GPU)
+
+
+def plan_convolutions():
+    layers = [
+        {"type": "conv", "outputs": 2, "kernel": 3},
+        {"type": "batch_norm"},
+        {"type": "max_pool", "kernel": 2},
+        {"type": "dropout", "rate": 0.5},
+        DENSE,
+    ]
+    command = f"plan {model(*layers, shape=[1, 6, 6])} --data {idx_images()} --batch 4 --source"
+    return Job(f"{command} --standardise --flip --pad 1 --clip 1 --freeze conv1", {}, GPU)
+
+
+def plan_large_products():
+    path = model({"type": "dense", "outputs": 64}, DENSE, shape=[3, 32, 32])
+    return Job(f"plan {path} --data {cifar_images()} --source", {}, CPU)
+
+
+def plan_recurrence():
+    layer = {"type": "recurrent_lif", "outputs": 2}
+    return Job(f"plan {model(layer, DENSE, shape=[3, 2])} --optimizer sgd", {}, CPU)
+
+
+PLANS = [plan_network, plan_neurons, plan_convolutions, plan_large_products, plan_recurrence]
