@@ -109,7 +109,7 @@ clnet_status cn_cifar_read(const cn_cifar_part *part, cn_arena *arena, cn_array 
     CN_EACH (file, part->files) {
         FILE *stream = fopen(file->path, "rbe");
         if (!stream)
-            return CN_FAIL(CLNET_ERROR_INPUT, "%s: cannot open it: %s", file->path,
+            return CN_FAIL(cn_errno_status(CLNET_ERROR_INPUT), "%s: cannot open it: %s", file->path,
                            cn_errno_phrase(errno).text);
         clnet_status status = read_records(stream, part->label_bytes, first, file->records, array);
         (void)fclose(stream);

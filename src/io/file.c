@@ -22,7 +22,7 @@ cn_phrase cn_errno_phrase(int code) {
 }
 
 static clnet_status fail_with_errno(const char *doing) {
-    return CN_FAIL(CLNET_ERROR_IO, "%s: %s", doing, cn_errno_phrase(errno).text);
+    return CN_FAIL(cn_errno_status(CLNET_ERROR_IO), "%s: %s", doing, cn_errno_phrase(errno).text);
 }
 
 const char *cn_temporary_folder(void) {

@@ -5,6 +5,7 @@
 #include "base/arena.h"
 #include "base/text.h"
 
+#include <errno.h>
 #include <stdio.h>
 
 // Call before the work: CLNET_ERROR_INPUT, with the cause, unless `path` could be written now.
@@ -59,5 +60,10 @@ clnet_status cn_path_format(char **path, const char *format, ...) CN_PRINTF(2);
 
 // As strerror, but safe on any thread.
 cn_phrase cn_errno_phrase(int code);
+
+// The status after a call that has set errno: a lack of memory is not the file's fault.
+static inline clnet_status cn_errno_status(clnet_status otherwise) {
+    return errno == ENOMEM ? CLNET_ERROR_MEMORY : otherwise;
+}
 
 #endif

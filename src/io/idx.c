@@ -53,7 +53,8 @@ clnet_status cn_idx_find(const char *folder, const char *const phrases[2], cn_ar
                          const char **path) {
     DIR *listing = opendir(folder);
     if (!listing)
-        return CN_FAIL(CLNET_ERROR_INPUT, "%s: %s", folder, cn_errno_phrase(errno).text);
+        return CN_FAIL(cn_errno_status(CLNET_ERROR_INPUT), "%s: %s", folder,
+                       cn_errno_phrase(errno).text);
     cn_phrase name = {""};
     clnet_status status = find_name(listing, phrases, &name);
     (void)closedir(listing);
@@ -120,7 +121,8 @@ static clnet_status open_reader(const char *path, reader *idx) {
         return CN_FAIL(CLNET_ERROR_INPUT, "this is not a regular file");
     idx->file = gzopen(path, "rbe");
     if (!idx->file)
-        return CN_FAIL(CLNET_ERROR_INPUT, "cannot open it: %s", cn_errno_phrase(errno).text);
+        return CN_FAIL(cn_errno_status(CLNET_ERROR_INPUT), "cannot open it: %s",
+                       cn_errno_phrase(errno).text);
     return read_header(idx, facts.st_size);
 }
 

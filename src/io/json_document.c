@@ -65,7 +65,8 @@ static bool is_archive(FILE *stream) {
 static clnet_status read_file(cn_document *document, contents *read) {
     FILE *stream = fopen(document->path, "rbe");
     if (!stream)
-        return CN_FAIL(CLNET_ERROR_INPUT, "cannot open it: %s", cn_errno_phrase(errno).text);
+        return CN_FAIL(cn_errno_status(CLNET_ERROR_INPUT), "cannot open it: %s",
+                       cn_errno_phrase(errno).text);
     clnet_status status = is_archive(stream) ? read_archive_comment(document, read)
                                              : read_stream(document, stream, read);
     (void)fclose(stream);
@@ -121,9 +122,10 @@ clnet_status cn_document_parse(cn_document *document) {
     if (text.length == 0)
         return CN_FAIL(CLNET_ERROR_INPUT, "it is empty");
     json_error_t error;
+    errno = 0; // Jansson mostly reports a failed allocation as bad syntax, or not at all
     document->root = json_loadb(text.bytes, text.length,
                                 JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, &error);
-    if (!document->root && json_error_code(&error) == json_error_out_of_memory)
+    if (!document->root && (errno == ENOMEM || json_error_code(&error) == json_error_out_of_memory))
         return CN_OUT_OF_MEMORY();
     if (!document->root)
         return CN_FAIL(CLNET_ERROR_INPUT, "line %d, column %d: not valid JSON: %s%s", error.line,
@@ -252,13 +254,16 @@ static clnet_status add_parameters(cn_document *document, json_t *parameters, in
         const char *key = NULL;
         json_t *value = NULL;
         json_object_foreach(parameters, key, value) {
-            if (strcmp(key, "comment") != 0 && !is_worked_out(document, key) &&
-                add_parameter(document, key, value, override_count, overrides) != CLNET_OK)
+            if (strcmp(key, "comment") == 0 || is_worked_out(document, key))
+                continue;
+            clnet_status added = add_parameter(document, key, value, override_count, overrides);
+            failures.failed |= added == CLNET_ERROR_MEMORY;
+            if (added != CLNET_OK)
                 cn_text_add(&failures, "%s%s: %s", failures.length ? "; and " : "", key,
                             clnet_last_error());
         }
         clnet_status status = failures.failed ? CN_OUT_OF_MEMORY() : CLNET_OK;
-        if (failures.length > 0 && known == document->parameters.count)
+        if (!failures.failed && failures.length > 0 && known == document->parameters.count)
             status = CN_FAIL(CLNET_ERROR_INPUT, "parameters: %s", failures.bytes);
         cn_text_free(&failures);
         CN_TRY(status);

@@ -1,23 +1,33 @@
 // Writes a layered model as JSON, a layer to a line, with every number worked out.
 //
 // Jansson's constructors give NULL when memory runs out or text is not UTF-8, and its setters
-// refuse a NULL, so one flag gathers every failure.
+// refuse a NULL, so one status gathers every failure, and errno tells the two apart.
 #include "io/json_model.h"
 
 #include "front/layer.h"
 #include "front/network.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 
 typedef struct {
     cn_text text;
-    bool failed;
+    clnet_status status;
 } writer;
 
+static writer start_writer(void) {
+    errno = 0;
+    return (writer){0};
+}
+
+static void expect(writer *w, bool done) {
+    if (!done && w->status == CLNET_OK)
+        w->status = errno == ENOMEM ? CLNET_ERROR_MEMORY : CLNET_ERROR_INPUT;
+}
+
 static void put(writer *w, json_t *object, const char *key, json_t *value) {
-    if (json_object_set_new(object, key, value) != 0)
-        w->failed = true;
+    expect(w, json_object_set_new(object, key, value) == 0);
 }
 
 static void put_text(writer *w, json_t *object, const char *key, const char *text) {
@@ -43,10 +53,9 @@ static void put_unless_zero(writer *w, json_t *object, const char *key, double v
 static void put_sizes(writer *w, json_t *object, const char *key, int count, const int64_t *sizes) {
     json_t *list = json_array();
     for (int i = 0; i < count; i++)
-        if (json_array_append_new(list, sizes[i] == CLNET_PADDING_SAME
-                                            ? json_string("same")
-                                            : json_integer(sizes[i])) != 0)
-            w->failed = true;
+        expect(w, json_array_append_new(list, sizes[i] == CLNET_PADDING_SAME
+                                                  ? json_string("same")
+                                                  : json_integer(sizes[i])) == 0);
     put(w, object, key, list);
 }
 
@@ -126,32 +135,40 @@ static json_t *settings_json(writer *w, const clnet_model *model) {
 
 // ---- Text
 
-// Fifteen digits show 0.1 as it was written, and are used if they lose nothing.
-static char *dump(const json_t *json) {
-    const size_t flags = JSON_ENCODE_ANY | JSON_ENSURE_ASCII;
-    char *text = json_dumps(json, flags | JSON_REAL_PRECISION(15));
-    json_t *again = text ? json_loads(text, JSON_DECODE_ANY, NULL) : NULL;
-    bool exact = json_equal(again, json);
-    json_decref(again);
-    if (exact)
-        return text;
-    free(text);
-    return json_dumps(json, flags);
+static int add_bytes(const char *bytes, size_t count, void *text) {
+    cn_text_add(text, "%.*s", (int)count, bytes);
+    return 0;
 }
 
-// Takes over `json`.
+// Not json_dumps, which leaves a key out if it has no memory for it.
+static char *dump(writer *w, const json_t *json, size_t precision) {
+    cn_text text = {0};
+    char *dumped = NULL;
+    size_t flags = JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(precision);
+    expect(w, json_dump_callback(json, add_bytes, &text, flags) == 0);
+    expect(w, cn_text_finish(&text, &dumped) == CLNET_OK);
+    return dumped;
+}
+
+// Takes over `json`. Fifteen digits show 0.1 as it was written, and are used if they lose nothing.
 static void add(writer *w, const char *before, json_t *json) {
-    char *text = dump(json);
-    w->failed = w->failed || !text;
+    char *text = dump(w, json, 15);
+    json_t *again = w->status == CLNET_OK ? json_loads(text, JSON_DECODE_ANY, NULL) : NULL;
+    expect(w, again);
+    if (!json_equal(again, json)) {
+        free(text);
+        text = dump(w, json, 17);
+    }
     cn_text_add(&w->text, "%s%s", before, text ? text : "");
     free(text);
+    json_decref(again);
     json_decref(json);
 }
 
 static void add_members(writer *w, json_t *object) {
     const char *key = NULL;
     json_t *value = NULL;
-    w->failed = w->failed || !object;
+    expect(w, object);
     json_object_foreach(object, key, value) {
         add(w, cn_phrase_of(",\n  \"%s\": ", key).text, json_incref(value));
     }
@@ -159,22 +176,24 @@ static void add_members(writer *w, json_t *object) {
 }
 
 static clnet_status finish(writer *w, char **text) {
-    if (!w->failed)
+    if (w->status == CLNET_OK)
         return cn_text_finish(&w->text, text);
     cn_text_free(&w->text);
-    return CN_FAIL(CLNET_ERROR_INPUT, "the model cannot be written as JSON: a name or an equation "
-                                      "is not UTF-8, or host memory ran out");
+    if (w->status == CLNET_ERROR_MEMORY)
+        return CN_OUT_OF_MEMORY();
+    return CN_FAIL(CLNET_ERROR_INPUT,
+                   "the model cannot be written as JSON: a name or an equation is not UTF-8");
 }
 
 clnet_status cn_model_settings_text(const clnet_model *model, char **text) {
-    writer w = {0};
+    writer w = start_writer();
     add(&w, "", settings_json(&w, model));
     return finish(&w, text);
 }
 
 clnet_status cn_model_text(const clnet_model *model, const char *weights, char **text) {
     const clnet_network *neurons = model->neurons;
-    writer w = {0};
+    writer w = start_writer();
     json_t *head = settings_json(&w, model);
     put_flag(&w, head, "standardise", model->preparation.standardise);
     put_sizes(&w, head, "input", model->input.rank, model->input.dims);

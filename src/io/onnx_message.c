@@ -144,7 +144,8 @@ clnet_status cn_onnx_read_message(cn_arena *arena, const char *path,
                                   const ProtobufCMessageDescriptor *descriptor, void *message) {
     FILE *stream = fopen(path, "rbe");
     if (!stream)
-        return CN_FAIL(CLNET_ERROR_INPUT, "cannot open it: %s", cn_errno_phrase(errno).text);
+        return CN_FAIL(cn_errno_status(CLNET_ERROR_INPUT), "cannot open it: %s",
+                       cn_errno_phrase(errno).text);
     file_bytes bytes = {0};
     clnet_status status = read_stream(stream, &bytes);
     (void)fclose(stream);

@@ -77,7 +77,7 @@ static clnet_status add_call(clnet_inference *self) {
     double began = cn_clock_seconds();
     cn_call call = {0};
     clnet_graph *graph = clnet_graph_create();
-    clnet_status status = compile(self, &call, graph);
+    clnet_status status = graph ? compile(self, &call, graph) : CLNET_ERROR_MEMORY;
     clnet_graph_destroy(graph);
     clnet_report own = {.size = sizeof own};
     if (status == CLNET_OK)
@@ -196,7 +196,8 @@ clnet_status clnet_inference_plan(clnet_inference *inference, int input_count,
     CN_TRY(bind_inputs(inference, input_count, inputs));
     cn_call call = {0};
     clnet_graph *graph = clnet_graph_create();
-    clnet_status status = assume_missing_inputs(inference, &call.arena);
+    clnet_status status =
+        graph ? assume_missing_inputs(inference, &call.arena) : CLNET_ERROR_MEMORY;
     if (status == CLNET_OK)
         status = cn_call_describe(&call, inference, graph);
     if (status == CLNET_OK)

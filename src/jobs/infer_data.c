@@ -147,7 +147,7 @@ static clnet_status start(scoring *self, clnet_device *device) {
                                            .profile = self->options.profile};
     cn_profile_set_job(options.profile, CN_INFERRING);
     clnet_graph *graph = clnet_graph_create();
-    clnet_status status = describe(self, graph);
+    clnet_status status = graph ? describe(self, graph) : CLNET_ERROR_MEMORY;
     if (status == CLNET_OK)
         status = clnet_session_create(device, graph, &options, &self->session);
     clnet_graph_destroy(graph);

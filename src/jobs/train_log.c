@@ -42,7 +42,7 @@ static clnet_status write_start(cn_output *output, int count, const clnet_epoch 
 }
 
 static clnet_status write_failure(const cn_train_log *log) {
-    return CN_FAIL(CLNET_ERROR_IO, "%s: cannot write the log: %s", log->path,
+    return CN_FAIL(cn_errno_status(CLNET_ERROR_IO), "%s: cannot write the log: %s", log->path,
                    cn_errno_phrase(errno).text);
 }
 

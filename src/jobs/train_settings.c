@@ -91,11 +91,11 @@ static clnet_status digest_file(const char *path, uint64_t *digest) {
         bytes = fread(chunk, 1, sizeof chunk, stream);
         *digest = cn_digest(*digest, chunk, bytes);
     }
-    clnet_status status =
-        stream && !ferror(stream)
-            ? CLNET_OK
-            : CN_FAIL(CLNET_ERROR_INPUT, "%s: cannot read it again, for the checkpoint: %s", path,
-                      cn_errno_phrase(errno).text);
+    clnet_status status = stream && !ferror(stream)
+                              ? CLNET_OK
+                              : CN_FAIL(cn_errno_status(CLNET_ERROR_INPUT),
+                                        "%s: cannot read it again, for the checkpoint: %s", path,
+                                        cn_errno_phrase(errno).text);
     if (stream)
         (void)fclose(stream);
     return status;

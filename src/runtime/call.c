@@ -81,8 +81,7 @@ static clnet_status watch_for(clnet_session *session, cl_event done) {
             clGetEventInfo(done, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, NULL),
             "running the kernels"));
     } while (state > CL_COMPLETE && cn_clock_seconds() < until);
-    return state == CL_COMPLETE ? CLNET_OK
-                                : cn_cl_check(clWaitForEvents(1, &done), "running the kernels");
+    return state == CL_COMPLETE ? CLNET_OK : cn_cl_wait(done, "running the kernels");
 }
 
 static clnet_status watch(clnet_session *session, cl_event done) {

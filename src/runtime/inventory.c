@@ -104,8 +104,11 @@ static clnet_status add_platform(cl_platform_id id) {
     clnet_status status = query_platform(id, &platform);
     if (status == CLNET_ERROR_MEMORY)
         return status;
-    if (status != CLNET_OK)
+    if (status != CLNET_OK) {
         platform.problem = cn_arena_string(&arena, clnet_last_error());
+        cn_warn("devices of platform %d may be missing: %s", known.platforms.count,
+                clnet_last_error());
+    }
     if (known.pocl_trouble && strcmp(platform.name, CN_POCL_PLATFORM_NAME) == 0) {
         if (platform.device_count > 0)
             cn_warn("%s; " CN_POCL_CACHE_FIX, known.pocl_trouble);

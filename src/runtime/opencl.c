@@ -66,6 +66,19 @@ clnet_status cn_cl_check(cl_int code, const char *doing) {
         if (known_codes[i].code == code)
             return CN_FAIL(CLNET_ERROR_DEVICE, "OpenCL failed while %s: %s (%d)%s", doing,
                            known_codes[i].name, code, known_codes[i].advice);
-    return CN_FAIL(CLNET_ERROR_DEVICE, "OpenCL failed while %s: code %d, which is the driver's own",
+    return CN_FAIL(CLNET_ERROR_DEVICE,
+                   "OpenCL failed while %s: code %d, which is the driver's own; look in the "
+                   "system's log (dmesg) for the cause",
                    doing, code);
+}
+
+clnet_status cn_cl_wait(cl_event event, const char *doing) {
+    cl_int code = clWaitForEvents(1, &event);
+    cl_int cause = CL_COMPLETE;
+    if (code == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST &&
+        clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof cause, &cause, NULL) ==
+            CL_SUCCESS &&
+        cause < 0)
+        code = cause;
+    return cn_cl_check(code, doing);
 }

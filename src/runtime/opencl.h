@@ -10,4 +10,7 @@
 // as in "launching a kernel".
 clnet_status cn_cl_check(cl_int code, const char *doing);
 
+// Waits for a command. If it failed, the message has the cause.
+clnet_status cn_cl_wait(cl_event event, const char *doing);
+
 #endif

@@ -31,8 +31,9 @@ clnet_status cn_pocl_cache_prepare(cn_arena *arena, const char **note) {
     const char *usual = usual_folder(arena);
     if (!usual)
         return CLNET_ERROR_MEMORY;
-    if (*usual && cn_folder_check(usual) == CLNET_OK)
-        return CLNET_OK;
+    clnet_status status = *usual ? cn_folder_check(usual) : CLNET_ERROR_IO;
+    if (status != CLNET_ERROR_IO)
+        return status;
     const char *spare = cn_arena_format(arena, "%s/clnet-pocl-%lu", cn_temporary_folder(),
                                         (unsigned long)geteuid());
     if (!spare)

@@ -6,6 +6,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static cn_cache_key key_for(const clnet_device *device, const char *source, const char *options) {
     return cn_cache_key_of(cn_device_identity(device), options ? options : "", source);
@@ -33,9 +34,13 @@ static void append_build_log(cl_program program, cl_device_id id) {
     if (clGetProgramBuildInfo(program, id, CL_PROGRAM_BUILD_LOG, 0, NULL, &bytes) != CL_SUCCESS)
         return;
     char *log = calloc(bytes + 1, 1);
-    if (log &&
-        clGetProgramBuildInfo(program, id, CL_PROGRAM_BUILD_LOG, bytes, log, NULL) == CL_SUCCESS)
+    bool is_read = log && (bytes == 0 || clGetProgramBuildInfo(program, id, CL_PROGRAM_BUILD_LOG,
+                                                               bytes, log, NULL) == CL_SUCCESS);
+    if (is_read && log[strspn(log, " \t\r\n")])
         cn_error_set("%s; the compiler said:\n%s", clnet_last_error(), log);
+    else if (is_read)
+        cn_error_set("%s; the compiler gave no reason, so update the driver or try another device",
+                     clnet_last_error());
     free(log);
 }
 

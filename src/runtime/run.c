@@ -105,7 +105,7 @@ static clnet_status drain(clnet_session *session, const cn_batch *batch,
 // Only time spent waiting counts towards the size of batches, since callbacks may be slow too.
 static clnet_status wait_for(clnet_session *session, const cn_batch *batch) {
     double began = cn_clock_seconds();
-    CN_TRY(cn_cl_check(clWaitForEvents(1, &batch->done), "running the kernels"));
+    CN_TRY(cn_cl_wait(batch->done, "running the kernels"));
     session->progress[batch->routine].batch_steps =
         cn_next_batch_steps(session->progress[batch->routine].batch_steps,
                             session->plan->routines[batch->routine].batch_steps, batch->steps,
@@ -177,11 +177,18 @@ clnet_status cn_find_routine(const clnet_session *session, int number, int *rout
     return CLNET_OK;
 }
 
+clnet_status cn_check_sound(const clnet_session *session) {
+    if (session->broken)
+        return CN_FAIL(
+            CLNET_ERROR_DEVICE,
+            "the device failed earlier in this session, so its state is lost; make a new session");
+    return CLNET_OK;
+}
+
 clnet_status cn_check_runnable(const clnet_session *session, int routine, int64_t steps) {
     if (!session)
         return CN_FAIL(CLNET_ERROR_INPUT, "the session is NULL");
-    if (session->broken)
-        return CN_FAIL(CLNET_ERROR_DEVICE, "the device failed in an earlier run of this session");
+    CN_TRY(cn_check_sound(session));
     if (steps < 0 || steps >= CN_TOO_LARGE - session->progress[routine].steps)
         return CN_FAIL(CLNET_ERROR_INPUT, "cannot run %" PRId64 " steps", steps);
     return CLNET_OK;

@@ -54,8 +54,7 @@ static clnet_status add_part(saved_parts *parts, const char *prefix, const char 
 // Hidden states are left out: they follow from the constants and the seed, or last for one step.
 static clnet_status list_parts(clnet_session *session, const char *const *left_out,
                                saved_parts *parts) {
-    if (session->broken)
-        return CN_FAIL(CLNET_ERROR_DEVICE, "the device failed in an earlier run of this session");
+    CN_TRY(cn_check_sound(session));
     const clnet_graph *graph = session->plan->graph;
     for (clnet_value value = 1; value < graph->nodes.count; value++) {
         const cn_node *node = cn_node_at(graph, value);

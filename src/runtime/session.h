@@ -22,7 +22,7 @@ struct clnet_session {
     bool resettable;       // the plan's graph has its own copy of what the state pool starts with
     clnet_report report;
     cn_timing *timing; // NULL without a profile
-    bool broken;       // the device failed in a run, so its state is unknown
+    bool broken;       // the device has failed, so its state is unknown
 
     cl_command_queue queue;
     cl_command_queue drain_queue; // reads one ring while `queue` fills the other
@@ -88,6 +88,9 @@ int64_t cn_next_batch_steps(int64_t limit, int64_t planned, int64_t steps, doubl
 
 // Turns the public number of a routine into its index, or fails if there is none.
 clnet_status cn_find_routine(const clnet_session *session, int number, int *routine);
+
+// Fails if the device has failed in this session.
+clnet_status cn_check_sound(const clnet_session *session);
 
 // Fails if the session cannot run that many more steps.
 clnet_status cn_check_runnable(const clnet_session *session, int routine, int64_t steps);

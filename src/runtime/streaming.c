@@ -175,7 +175,7 @@ static clnet_status wait_for_upload(cn_stream *stream, slot *next) {
     cl_int code = stream->failure;
     pthread_mutex_unlock(&stream->lock);
     CN_TRY(cn_cl_check(code, "uploading streamed data"));
-    CN_TRY(cn_cl_check(clWaitForEvents(1, &next->uploaded), "uploading streamed data"));
+    CN_TRY(cn_cl_wait(next->uploaded, "uploading streamed data"));
     stream->session->report.bytes_to_device += (int64_t)stream->slot_bytes;
     cl_event *timed =
         cn_time_transfer(stream->session->timing, CN_UPLOAD, (int64_t)stream->slot_bytes);

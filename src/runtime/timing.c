@@ -86,7 +86,7 @@ static clnet_status read_time(const awaited *entry, cl_profiling_info moment, do
 
 static clnet_status add_to_profile(const awaited *entry) {
     cn_command command = entry->command;
-    CN_TRY(cn_cl_check(clWaitForEvents(1, &entry->event), "waiting for a command"));
+    CN_TRY(cn_cl_wait(entry->event, "waiting for a command"));
     CN_TRY(read_time(entry, CL_PROFILING_COMMAND_QUEUED, &command.queued));
     CN_TRY(read_time(entry, CL_PROFILING_COMMAND_START, &command.start));
     CN_TRY(read_time(entry, CL_PROFILING_COMMAND_END, &command.end));

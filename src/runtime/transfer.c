@@ -195,6 +195,7 @@ static clnet_status find_array(const clnet_session *session, const char *name, c
                                size_t bytes, const cn_buffer **buffer) {
     if (!session || !name || (!data && bytes > 0))
         return CN_FAIL(CLNET_ERROR_INPUT, "the session, the array's name or its data is NULL");
+    CN_TRY(cn_check_sound(session));
     const clnet_graph *graph = session->plan->graph;
     clnet_value value = cn_graph_find(graph, name);
     if (value != CLNET_NO_VALUE) {
@@ -231,6 +232,7 @@ clnet_status clnet_session_write(clnet_session *session, const char *name, const
         CN_TRY(check_size(session, buffer, bytes));
     double began = cn_clock_seconds();
     clnet_status status = upload((uploader){.session = session}, buffer, data, per_replica);
+    session->broken |= status == CLNET_ERROR_DEVICE;
     session->report.run_seconds += cn_clock_seconds() - began;
     return status;
 }
@@ -249,6 +251,7 @@ static clnet_status download_rows(clnet_session *session, const cn_buffer *buffe
                                   data, 0, NULL, event)
             : clEnqueueReadBufferRect(session->queue, pool, CL_TRUE, origin, (size_t[3]){0}, region,
                                       (size_t)buffer->pitch * size, 0, 0, 0, data, 0, NULL, event);
+    session->broken |= code != CL_SUCCESS; // it may be a kernel's failure that comes late
     return cn_cl_check(code, "downloading an array");
 }
 

@@ -13,7 +13,7 @@ from runner import ROOT, run, saved
 
 GPU = {"CLNET_TARGET": "gpu"}
 CPU = {"CLNET_TARGET": "cpu"}
-OWN_CACHE = {"CLNET_CACHE": None, "CLNET_CACHE_DIR": "."}
+OWN_CACHE = {"CLNET_CACHE": None, "CLNET_CACHE_DIR": ".", "CLNET_DRIVER_CHECK": "off"}
 
 
 def earlier(*names):
@@ -40,9 +40,9 @@ def model(*layers, shape=4, **settings):
     return "../" + saved("model.json", {"version": 1, "input": shape, "layers": layers} | settings)
 
 
-def points():
-    x, y = noise(12, 4), np.arange(12) % 2
-    np.savez("points.npz", x_train=x[:8], y_train=y[:8], x_test=x[8:], y_test=y[8:])
+def points(count=8):
+    x, y = noise(count + 4, 4), np.arange(count + 4) % 2
+    np.savez("points.npz", x_train=x[4:], y_train=y[4:], x_test=x[:4], y_test=y[:4])
     return "../points.npz"
 
 
@@ -83,7 +83,7 @@ def simulate():
 
 
 def resumed_simulation():
-    """In the other shape, with the program in the cache."""
+    """In the other shape, and with a profile."""
     command = f"simulate {network()} --replicas 2 --checkpoint run.ckpt"
     command += " --trace trace.json --profile"
     first = command.replace("../", "").split()
@@ -108,8 +108,8 @@ def score():
     return Job(f"infer {dense_onnx()} --data {points()} --out out.npz --json", {}, CPU)
 
 
-def train():
-    command = f"train {model(DENSE)} --data {points()} {TRAINING} --out out.json"
+def train(examples=8):
+    command = f"train {model(DENSE)} --data {points(examples)} {TRAINING} --out out.json"
     return Job(f"{command} --checkpoint run.ckpt --log log.csv", earlier("log.csv"), CPU)
 
 

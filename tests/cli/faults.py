@@ -6,27 +6,31 @@ import os
 import re
 import subprocess
 import zipfile
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
-from runner import PATIENCE, PROGRAM
+from runner import PATIENCE, PROGRAM, run
 
 FAULTY = PROGRAM.parent / "tests/clnet-run-faulty"
 FULL = os.environ.get("CLNET_TEST_FULL") == "1"
 EARLIER = b"what the file held before"
-MOST_COMPLAINTS = int(os.environ.get("MOST", 10))
+MOST_COMPLAINTS = 100
 
 # The parts of a report that differ from run to run.
-TIMED = re.compile("second|share|profile|launches|bytes|advice")
+TIMED = re.compile("second|share|profile|launches|bytes|advice|streamed")
 
 
-@dataclass
-class Job:
+class Job(NamedTuple):
     """A command that runs in a folder of its own, below the one that has its inputs."""
 
     command: str
-    files: dict = field(default_factory=dict)  # what that folder holds at the start
-    variables: dict = field(default_factory=dict)
+    files: dict  # what that folder holds at the start
+    variables: dict
+
+
+def run_faulty(fault, *words, **settings):
+    """One command in a process of its own, with the driver's real programs."""
+    return run(*words, program=FAULTY, CLNET_TEST_FAULT=fault, **settings)
 
 
 class Server:
@@ -87,7 +91,12 @@ def places(struck):
         return call
     found = subprocess.run(["addr2line", "-f", "-e", FAULTY, *offsets], capture_output=True)
     names = found.stdout.decode().split("\n")[:-1:2]
-    return " < ".join([call, *(name for name in names if not re.match("__wrap|fault_|note_|trace", name))])
+    return " < ".join(
+        [
+            call,
+            *(name for name in names if not re.match("__wrap|fault_|note_|trace|is_refused", name)),
+        ]
+    )
 
 
 class Trial:

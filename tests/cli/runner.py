@@ -19,11 +19,18 @@ RAMP = {
 }
 
 
-def start(*words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, preexec_fn=None, **variables):
+def start(
+    *words,
+    program=None,
+    stdout=subprocess.PIPE,
+    stderr=subprocess.PIPE,
+    preexec_fn=None,
+    **variables,
+):
     """Keywords in capitals set environment variables, and None removes one."""
     environment = {name: value for name, value in (os.environ | variables).items() if value}
     return subprocess.Popen(
-        [PROGRAM, *map(str, words)],
+        [program or PROGRAM, *map(str, words)],
         env=environment,
         stdout=stdout,
         stderr=stderr,

@@ -1,31 +1,166 @@
-"""Each job over a driver and an allocator that fail: right results or a clear error, and no harm."""
+"""Each job over a failing driver and allocator: right results or a clear error, and no harm."""
 
+import json
+import re
+import subprocess
+from itertools import count
+
+import numpy as np
 import pytest
-from fault_jobs import PLANS, RUNS
-from faults import FULL, Trial
-import os
+from fault_jobs import GPU, PLANS, RUNS, infer, noise, simulate, train
+from faults import FAULTY, FULL, Job, Trial, run_faulty
+from onnx import TensorProto
+from onnx.helper import make_node
+from onnx_files import save_model
+from runner import PROGRAM
 
-SITE_FRAMES = int(os.environ.get("FRAMES", 9))
+# The layer's frames, the arena's, and two or three of their callers.
+SITE_FRAMES = 8
+
+# Jobs share most of their code, so a site is tried only in the first job that reaches it.
+tried_sites = set()
+
+# clSVMAlloc gives no code, so clnet takes its failure for a lack of memory.
+SVM = "|allocating.*ALLOCATION_FAILURE"
+WORDS = {
+    -4: r"while .*\(-4\).*out of memory",
+    -5: r"while .*\(-5\).*kernel failed",
+    -36: r"while .*\(-36\).*watchdog" + SVM,
+    999: "while .*: code 999" + SVM,
+}
+
+
+def some(turns, about):
+    """Turns from first to last, evenly spread."""
+    return range(turns, 0, -max(1, turns // (20 * about if FULL else about)))
 
 
 @pytest.mark.parametrize("job", RUNS)
-def test_each_opencl_call_fails(job):
+def test_each_opencl_call_fails_at_once_or_late(job):
     with Trial(job()) as trial:
         calls, _ = trial.survey("call")
         for n in range(1, calls + 1):
-            trial.attempt(f"call {n} 999", 3, "while .*: code 999|ALLOCATION_FAILURE")
-            trial.attempt(f"lost {n} -36", 3, r"while .*\(-36\).*watchdog|ALLOCATION_FAILURE")
+            trial.attempt(f"call {n} 999", 3, WORDS[999])
+        assert trial.refusals > calls / 4
+        for n in some(calls, 20):
+            trial.attempt(f"lost {n} -36", 3, WORDS[-36])
         commands, _ = trial.survey("late")
         for n in range(1, commands + 1):
-            trial.attempt(f"late {n} -4", 3, r"\(-4\).*out of memory")
-            trial.attempt(f"late {n} -5", 3, r"\(-5\).*kernel failed")
-            trial.attempt(f"late {n} -36", 3, r"\(-36\).*watchdog")
+            for code in (-4, -5, -36, 999) if FULL else (-4, (-5, -36, 999)[n % 3]):
+                trial.attempt(f"late {n} {code}", 3, WORDS[code])
 
 
 @pytest.mark.parametrize("job", RUNS + PLANS)
 def test_host_allocations_fail(job):
     with Trial(job()) as trial:
-        count, sites = trial.survey("allocation", SITE_FRAMES)
-        print(count, len(sites))
-        for n in range(1, count + 1) if FULL else [turn for turn, _ in sites]:
-            trial.attempt(f"allocation {n}", 1, "memory")
+        allocations, sites = trial.survey("allocation", SITE_FRAMES)
+        turns = {turn for turn, site in sites if site not in tried_sites}
+        tried_sites.update(site for _, site in sites)
+        turns.update(range(1, allocations + 1) if FULL else some(allocations, 15))
+        for n in sorted(turns):
+            trial.attempt(f"allocation {n}", 1, "memory|cannot start a thread")
+        assert trial.refusals > len(turns) / 2
+        for n in some(allocations, 10):
+            trial.attempt(f"exhaustion {n}", 1, "memory|cannot start a thread")
+
+
+# ---- What a process does only once
+
+
+def fail_until_remembered(trial, fault, status, words):
+    """Fails turn after turn, until the process keeps a result. Returns the messages."""
+    messages = []
+    for n in count(1):
+        ending = trial.run(fault.format(n))
+        if ending["leaks"]:
+            return messages
+        assert not trial.judge(ending, status, words), ending
+        messages.append(ending["stderr"])
+
+
+def test_finding_the_devices_fails():
+    job = infer()
+    with Trial(job._replace(variables=job.variables | {"CLNET_PLATFORM": "pocl"})) as trial:
+        more = {}
+        for kind in ("allocation", "call"):
+            trial.restart()
+            more[kind] = trial.survey(kind)[0] - trial.survey(kind)[0]
+        trial.restart()
+        trial.server.run("none", ["--version"])
+        messages = fail_until_remembered(trial, "allocation {}", 1, "memory")
+        assert len(messages) >= more["allocation"] > 10
+        assert "warning" not in "".join(messages)
+        # A platform that has failed is not asked again.
+        for n in some(more["call"], 5):
+            trial.restart()
+            trial.attempt(f"call {n} 999", 3, WORDS[999])
+        assert trial.refusals > 0
+
+
+def test_a_new_driver_is_checked_until_a_check_gets_through():
+    job = infer()
+    with Trial(job._replace(variables=job.variables | {"CLNET_DRIVER_CHECK": None})) as trial:
+        trial.restart()
+        trial.attempt("wrong", 3, "gives wrong results in floating-point")
+        assert trial.refusals == 1
+        trial.restart()
+        trial.server.run("none", ["devices"])
+        messages = fail_until_remembered(trial, "call {} 999", 3, WORDS[999])
+        assert sum("checking the driver" in message for message in messages) >= 10
+
+
+# ---- Odd devices
+
+
+@pytest.mark.parametrize("job", [simulate, infer, train])
+def test_a_busy_device_and_a_silent_compiler_are_explained(job):
+    with Trial(job()) as trial:
+        trial.attempt("busy", 3, r"opening the device.*\(-33\).*another process")
+        for log_bytes in (0, 1):
+            trial.attempt(f"no-log {log_bytes}", 3, "compiling.*gave no reason")
+        assert trial.refusals == 3
+
+
+@pytest.mark.parametrize("job", [simulate, infer, train])
+def test_a_largest_buffer_that_is_too_small_is_named(job):
+    with Trial(job()) as trial:
+        trial.attempt("buffer 64", 3, "largest buffer")
+        assert trial.refusals == 1
+
+
+def test_data_past_the_largest_buffer_is_streamed():
+    with Trial(train(examples=4096)) as trial:
+        assert not json.loads(trial.sound["stdout"])["streamed"]
+        ending = trial.attempt("buffer 32768", 0, "")
+        assert json.loads(ending["stdout"])["streamed"]
+
+
+def test_groups_of_one_item_compute_products_and_reductions():
+    x, w = noise(70, 40), noise(40, 72) / 8
+    nodes = [make_node("MatMul", ["x", "w"], ["h"]), make_node("Softmax", ["h"], ["y"])]
+    save_model(nodes, {"x": (TensorProto.FLOAT, x.shape)}, ["y"], w=w)
+    np.savez("inputs.npz", x=x)
+    words = ["infer", "model.onnx", "--inputs", "inputs.npz", "--out", "out.npz"]
+    run_faulty("group 1", *words, **GPU)
+    wanted = np.exp(x.astype(float) @ w)
+    with np.load("out.npz") as outputs:
+        np.testing.assert_allclose(outputs["y"], wanted / wanted.sum(1, keepdims=True), rtol=1e-5)
+
+
+def test_groups_of_one_item_simulate_and_train():
+    report = json.loads(run_faulty("group 1", "--json", CLNET_DRIVER_CHECK=None, **GPU).stdout)
+    assert [check["passed"] for check in report["checks"]] == [True] * 3
+
+
+# ---- The layer itself
+
+
+def test_the_layer_stands_in_for_every_call_that_clnet_makes():
+    def symbols(*words):
+        listing = subprocess.run(["nm", *words], capture_output=True, text=True, check=True)
+        return set(re.findall(r"\w+", listing.stdout))
+
+    needed = "(cl|CLBlast)[A-Z].*|(m|c|re|aligned_)alloc|posix_memalign|strn?dup|v?asprintf|getline"
+    called = {name for name in symbols("--undefined-only", PROGRAM) if re.fullmatch(needed, name)}
+    assert "clFinish" in called
+    assert {f"__wrap_{name}" for name in called} - symbols(FAULTY) == set()

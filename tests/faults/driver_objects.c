@@ -262,6 +262,15 @@ WRAP(clCreateKernel, cl_kernel, cl_program program, const char *name, cl_int *co
     return ledger_add(REAL(clCreateKernel)(program, name, code), "clCreateKernel");
 }
 
+WRAP(clGetKernelWorkGroupInfo, cl_int, cl_kernel kernel, cl_device_id device,
+     cl_kernel_work_group_info name, size_t room, void *value, size_t *bytes) {
+    MAY_FAIL(clGetKernelWorkGroupInfo);
+    cl_int code = REAL(clGetKernelWorkGroupInfo)(kernel, device, name, room, value, bytes);
+    if (name == CL_KERNEL_WORK_GROUP_SIZE && *(size_t *)value > limit_of(FAULT_GROUP))
+        *(size_t *)value = limit_of(FAULT_GROUP);
+    return code;
+}
+
 WRAP(clSetKernelArg, cl_int, cl_kernel kernel, cl_uint index, size_t bytes, const void *value) {
     MAY_FAIL(clSetKernelArg);
     return REAL(clSetKernelArg)(kernel, index, bytes, value);

@@ -1,13 +1,16 @@
 // Stands in for whatever takes host memory, a thread or a file.
 #include "faults/layer.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <jansson.h>
+#include <locale.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <zlib.h>
 
 static bool is_refused(const char *call) {
     if (!fault_strikes(FAULT_ALLOCATION, call) && !fault_strikes(FAULT_EXHAUSTION, call))
@@ -51,6 +54,25 @@ WRAP(free, void, void *memory) {
     REAL(free)(memory);
 }
 
+WRAP(newlocale, locale_t, int categories, const char *name, locale_t base) {
+    return is_refused("newlocale") ? NULL : REAL(newlocale)(categories, name, base);
+}
+
+// With 64-bit offsets, the linker knows fopen and gzopen by these names.
+FILE *fopen64(const char *path, const char *mode);
+
+WRAP(fopen64, FILE *, const char *path, const char *mode) {
+    return TAKE(fopen64, path, mode);
+}
+
+WRAP(gzopen64, gzFile, const char *path, const char *mode) {
+    return is_refused("gzopen") ? NULL : REAL(gzopen64)(path, mode);
+}
+
+WRAP(opendir, DIR *, const char *path) {
+    return is_refused("opendir") ? NULL : REAL(opendir)(path);
+}
+
 WRAP(fdopen, FILE *, int descriptor, const char *mode) {
     return TAKE(fdopen, descriptor, mode);
 }
@@ -82,8 +104,12 @@ WRAP(pthread_join, int, pthread_t thread, void **result) {
 }
 // NOLINTEND(performance-no-int-to-ptr)
 
+// Jansson 2.14 does not check that its buffer for a token has doubled, and then drops characters or
+// reads past the end. No caller can prevent that, so those sizes are never refused.
 static void *allocate_for_jansson(size_t bytes) {
-    return is_refused("Jansson") ? NULL : ledger_add(REAL(malloc)(bytes), "Jansson");
+    bool may_be_token = bytes >= 32 && (bytes & (bytes - 1)) == 0;
+    return !may_be_token && is_refused("Jansson") ? NULL
+                                                  : ledger_add(REAL(malloc)(bytes), "Jansson");
 }
 
 __attribute__((constructor)) static void serve_jansson(void) {

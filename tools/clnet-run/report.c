@@ -31,13 +31,16 @@ json_t *json_of_device(const clnet_device_info *device) {
 }
 
 clnet_status print_json(json_t *object) {
-    char *text = json_dumps(object, JSON_INDENT(2) | JSON_REAL_PRECISION(10));
-    json_decref(object);
-    if (!text)
-        return OUT_OF_MEMORY();
-    printf("%s\n", text);
+    // Not json_dumps, which leaves a key out if it has no memory for it.
+    const size_t flags = JSON_INDENT(2) | JSON_REAL_PRECISION(10);
+    size_t length = json_dumpb(object, NULL, 0, flags);
+    char *text = length > 0 ? calloc(length + 1, 1) : NULL;
+    bool is_whole = text && json_dumpb(object, text, length, flags) == length;
+    if (is_whole)
+        printf("%s\n", text);
     free(text);
-    return CLNET_OK;
+    json_decref(object);
+    return is_whole ? CLNET_OK : OUT_OF_MEMORY();
 }
 
 void print_field(const char *label, const char *format, ...) {

@@ -46,9 +46,9 @@ static bool record_epoch(void *context, const clnet_epoch *epoch) {
     if (past->count == past->capacity) {
         size_t capacity = 2 * past->capacity + 16;
         clnet_epoch *epochs = realloc(past->epochs, capacity * sizeof *epochs);
-        past->out_of_memory = !epochs;
-        if (!epochs)
-            return false;
+        past->out_of_memory |= !epochs;
+        if (!epochs) // only the report is lost, so the training goes on
+            return !interrupt_requested();
         past->epochs = epochs;
         past->capacity = capacity;
     }
