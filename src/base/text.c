@@ -1,6 +1,5 @@
 #include "base/text.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -76,7 +75,14 @@ cn_phrase cn_bytes_phrase(double bytes) {
 enum { LONGEST_NAME = 63 };
 
 static bool same_letter(char a, char b) {
-    return tolower((unsigned char)a) == tolower((unsigned char)b);
+    bool is_letter = (a | 0x20) >= 'a' && (a | 0x20) <= 'z';
+    return is_letter ? (a | 0x20) == (b | 0x20) : a == b;
+}
+
+bool cn_same_but_for_case(const char *a, const char *b) {
+    for (; *a && same_letter(*a, *b); a++)
+        b++;
+    return !*a && !*b;
 }
 
 // Edits between two names, where swapping neighbours is one edit and letter case is free.

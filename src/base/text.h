@@ -29,6 +29,9 @@ cn_phrase cn_phrase_of(const char *format, ...) CN_PRINTF(1);
 // As "1.5 MiB".
 cn_phrase cn_bytes_phrase(double bytes);
 
+// Whether two names differ at most in the case of ASCII letters. strcasecmp follows the locale.
+bool cn_same_but_for_case(const char *a, const char *b);
+
 // Finds the known name nearest to a misspelt one. Starts as {.given = name}.
 typedef struct {
     const char *given;

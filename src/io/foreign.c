@@ -1,10 +1,10 @@
 #include "io/foreign.h"
 
+#include "base/text.h"
 #include "io/checkpoint_format.h"
 
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/stat.h>
 
 #define PYTORCH "it seems to be PyTorch's own format; export the model with torch.onnx.export"
@@ -44,7 +44,7 @@ const char *cn_foreign_model_advice(const char *path) {
                "model";
     const char *ending = strrchr(path, '.');
     for (int i = 0; ending && i < CN_COUNT(formats); i++)
-        if (strcasecmp(ending, formats[i].ending) == 0)
+        if (cn_same_but_for_case(ending, formats[i].ending))
             return formats[i].advice;
     return NULL;
 }

@@ -7,13 +7,12 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #define JSON_ENDING ".json"
 
 static bool ends_with(const char *path, const char *ending) {
     size_t length = strlen(path);
-    return length >= strlen(ending) && strcasecmp(path + length - strlen(ending), ending) == 0;
+    return length >= strlen(ending) && cn_same_but_for_case(path + length - strlen(ending), ending);
 }
 
 // Not NAME.npz, which is a likely name for the data.

@@ -8,7 +8,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/stat.h>
 
 #define LFS_POINTER "version https://git-lfs"
@@ -157,7 +156,7 @@ clnet_status cn_onnx_read_message(cn_arena *arena, const char *path,
 
 bool cn_onnx_recognise(const char *path) {
     const char *extension = path ? strrchr(path, '.') : NULL;
-    if (extension && strcasecmp(extension, ".onnx") == 0)
+    if (extension && cn_same_but_for_case(extension, ".onnx"))
         return true;
     // A look into a pipe would take its bytes away.
     struct stat facts;

@@ -2,11 +2,11 @@
 #include "io/onnx_tensor.h"
 
 #include "base/half.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
-#include <strings.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "raw data is used as the file has it");
 
@@ -60,7 +60,7 @@ const cn_onnx_element *cn_onnx_element_of(int code) {
 
 int cn_onnx_element_named(const char *name) {
     for (int code = 0; code < CN_COUNT(elements); code++)
-        if (strcasecmp(name, elements[code].name) == 0)
+        if (cn_same_but_for_case(name, elements[code].name))
             return code;
     return 0;
 }

@@ -5,6 +5,7 @@ import struct
 from pathlib import Path
 
 import numpy as np
+import onnx
 from faults import EARLIER, Job
 from onnx import TensorProto
 from onnx.helper import make_node
@@ -31,9 +32,9 @@ def network():
         "version": 1,
         "parameters": {"tau": 0.005},
         "inputs": [table],
-        "probes": [{"target": "table", "synapse": "2 * tau"}],
+        "probes": [{"target": "table", "synapse": "2.5 * tau"}],
     }
-    return "../" + saved("network.json", description)
+    return "../" + saved("network.json", description) + " --set tau=0.004"
 
 
 def model(*layers, shape=4, **settings):
@@ -78,7 +79,7 @@ TRAINING = "--epochs 2 --batch 4 --optimizer sgd --json"
 
 
 def simulate():
-    command = f"simulate {network()} --time 0.01 --out out.npz --checkpoint run.ckpt --json"
+    command = f"simulate {network()} --time 1e-2 --out out.npz --checkpoint run.ckpt --json"
     return Job(command, earlier("out.npz", "run.ckpt"), CPU | OWN_CACHE)
 
 
@@ -89,7 +90,7 @@ def resumed_simulation():
     first = command.replace("../", "").split()
     run(*first, "--time", 0.005, **GPU)
     files = {"run.ckpt": Path("run.ckpt").read_bytes()}
-    return Job(f"{command} --time 0.01 --resume --out out.npz --json", files, GPU)
+    return Job(f"{command} --time 1e-2 --resume --out out.npz --json", files, GPU)
 
 
 def infer():
@@ -151,7 +152,24 @@ def plan_large_products():
 
 def plan_recurrence():
     layer = {"type": "recurrent_lif", "outputs": 2}
-    return Job(f"plan {model(layer, DENSE, shape=[3, 2])} --optimizer sgd", {}, CPU)
+    return Job(f"plan {model(layer, DENSE, shape=[3, 2])} --optimizer sgd --source", {}, CPU)
 
 
-PLANS = [plan_network, plan_neurons, plan_convolutions, plan_large_products, plan_recurrence]
+def plan_old_onnx():
+    """Its weights are external data, and its Cast names a type in capitals."""
+    nodes = [make_node("Add", ["x", "w"], ["sum"]), make_node("Cast", ["sum"], ["y"], to="INT32")]
+    save_model(nodes, {"x": (TensorProto.FLOAT, [4])}, ["y"], w=noise(4))
+    old = onnx.load("model.onnx")
+    old.opset_import[0].version = 5
+    onnx.save(old, "old.onnx", save_as_external_data=True, size_threshold=0, location="w.data")
+    return Job("plan ../old.onnx --source", {}, CPU)
+
+
+PLANS = [
+    plan_old_onnx,
+    plan_network,
+    plan_neurons,
+    plan_convolutions,
+    plan_large_products,
+    plan_recurrence,
+]

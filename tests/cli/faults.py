@@ -14,7 +14,8 @@ from runner import PATIENCE, PROGRAM, run
 FAULTY = PROGRAM.parent / "tests/clnet-run-faulty"
 FULL = os.environ.get("CLNET_TEST_FULL") == "1"
 EARLIER = b"what the file held before"
-MOST_COMPLAINTS = 100
+WRONG_MATHS = "#undef fma\n#define fma(a, b, c) (c)\n#undef sqrt\n#define sqrt(x) (-(x))\n"
+MOST_COMPLAINTS = 20
 
 # The parts of a report that differ from run to run.
 TIMED = re.compile("second|share|profile|launches|bytes|advice|streamed")
@@ -151,7 +152,8 @@ class Trial:
             self.refusals += ending["status"] != 0
             complaint = self.judge(ending, status, words)
             if complaint:
-                self.complaints.append(f"{fault}: {complaint}\n    at {places(ending['struck'])}")
+                where = f"{places(ending['struck'])}, in {' '.join(self.words)}"
+                self.complaints.append(f"{fault}: {complaint}\n    at {where}")
         else:
             self.complaints.append(f"{fault}: the process ended with {self.server.close()}")
             self.server = Server(self.folder, self.job.variables)

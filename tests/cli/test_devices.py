@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from runner import PROGRAM, finish, refusal, report, run, start
+from faults import WRONG_MATHS, run_faulty
+from runner import finish, refusal, report, run, start
 
 TWO_DEVICES = {"POCL_DEVICES": "pthread pthread", "CLNET_PLATFORM": "pocl"}
 OWN_CACHE = {"CLNET_CACHE": None, "CLNET_CACHE_DIR": "cache", "CLNET_DRIVER_CHECK": "off"}
@@ -17,9 +18,8 @@ def test_the_bare_command_checks_the_named_device():
     assert [check["passed"] for check in found["checks"]] == [True] * 3
 
 
-def test_the_bare_command_catches_a_driver_that_computes_wrongly(monkeypatch):
-    monkeypatch.setattr("runner.PROGRAM", PROGRAM.parent / "tests/clnet-run-wrong-driver")
-    done = run(status=3, CLNET_CACHE="off", CLNET_DRIVER_CHECK="off")
+def test_the_bare_command_catches_a_driver_that_computes_wrongly():
+    done = run_faulty(WRONG_MATHS, status=3, CLNET_CACHE="off", CLNET_DRIVER_CHECK="off")
     assert "simulate  FAILED" in done.stdout
     assert "train     FAILED" in done.stdout
     assert "wrong results" in done.stderr

@@ -45,7 +45,7 @@ def _nothing_named(monkeypatch):
 @pytest.fixture
 def wrong_driver(monkeypatch):
     """Calling it makes the runs that follow use the copy of clnet-run with a faulty driver."""
-    program = PROGRAM.parent / "tests/clnet-run-wrong-driver"
+    program = PROGRAM.parent / "tests/clnet-run-faulty"
     return lambda: monkeypatch.setattr("runner.PROGRAM", program)
 
 

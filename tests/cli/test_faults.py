@@ -4,11 +4,12 @@ import json
 import re
 import subprocess
 from itertools import count
+from pathlib import Path
 
 import numpy as np
 import pytest
-from fault_jobs import GPU, PLANS, RUNS, infer, noise, simulate, train
-from faults import FAULTY, FULL, Job, Trial, run_faulty
+from fault_jobs import CPU, GPU, PLANS, RUNS, infer, noise, plan_old_onnx, simulate, train
+from faults import FAULTY, FULL, WRONG_MATHS, Trial, run_faulty
 from onnx import TensorProto
 from onnx.helper import make_node
 from onnx_files import save_model
@@ -50,18 +51,36 @@ def test_each_opencl_call_fails_at_once_or_late(job):
                 trial.attempt(f"late {n} {code}", 3, WORDS[code])
 
 
+def turns_at_new_sites(trial):
+    allocations, sites = trial.survey("allocation", SITE_FRAMES)
+    turns = {turn for turn, site in sites if site not in tried_sites}
+    tried_sites.update(site for _, site in sites)
+    return allocations, turns
+
+
 @pytest.mark.parametrize("job", RUNS + PLANS)
 def test_host_allocations_fail(job):
     with Trial(job()) as trial:
-        allocations, sites = trial.survey("allocation", SITE_FRAMES)
-        turns = {turn for turn, site in sites if site not in tried_sites}
-        tried_sites.update(site for _, site in sites)
+        allocations, turns = turns_at_new_sites(trial)
         turns.update(range(1, allocations + 1) if FULL else some(allocations, 15))
         for n in sorted(turns):
             trial.attempt(f"allocation {n}", 1, "memory|cannot start a thread")
         assert trial.refusals > len(turns) / 2
         for n in some(allocations, 10):
             trial.attempt(f"exhaustion {n}", 1, "memory|cannot start a thread")
+
+
+@pytest.mark.skipif(not FULL, reason="set CLNET_TEST_FULL=1")
+def test_host_allocations_fail_in_each_onnx_operator():
+    cases = sorted(Path("/usr/share/libonnx-testdata/data").glob("[np]*/*/model.onnx"))
+    with Trial(plan_old_onnx()) as trial:
+        for case in cases:
+            trial.words = ["plan", str(case), "--source"]
+            trial.sound = trial.run("none")
+            if trial.sound["status"] == 0:
+                for n in sorted(turns_at_new_sites(trial)[1]):
+                    trial.attempt(f"allocation {n}", 1, "memory")
+        assert trial.refusals > 100
 
 
 # ---- What a process does only once
@@ -98,10 +117,10 @@ def test_finding_the_devices_fails():
 
 
 def test_a_new_driver_is_checked_until_a_check_gets_through():
-    job = infer()
-    with Trial(job._replace(variables=job.variables | {"CLNET_DRIVER_CHECK": None})) as trial:
+    variables = CPU | {"CLNET_DRIVER_CHECK": None, "CLNET_CACHE": "off"}
+    with Trial(simulate()._replace(variables=variables)) as trial:
         trial.restart()
-        trial.attempt("wrong", 3, "gives wrong results in floating-point")
+        trial.attempt(WRONG_MATHS, 3, "gives wrong results in floating-point")
         assert trial.refusals == 1
         trial.restart()
         trial.server.run("none", ["devices"])

@@ -33,6 +33,6 @@ static inline cl_int verdict_on(const char *call) {
 
 // A release that is to fail still happens, since its caller can do no more.
 #define RELEASE(name, object)                                                                      \
-    (ledger_release(object, #name) ? (REAL(name)(object), verdict_on(#name)) : CL_INVALID_VALUE)
+    (ledger_release(object, #name), (void)REAL(name)(object), verdict_on(#name))
 
 #endif

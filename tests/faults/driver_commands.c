@@ -104,8 +104,7 @@ WRAP(clEnqueueMapBuffer, void *, cl_command_queue queue, cl_mem buffer, cl_bool 
 
 // Like a release, this happens even if it is to fail.
 WRAP(clEnqueueUnmapMemObject, cl_int, cl_command_queue queue, cl_mem buffer, void *mapped, ORDER) {
-    if (!ledger_release(mapped, "clEnqueueUnmapMemObject"))
-        return CL_INVALID_VALUE;
+    ledger_release(mapped, "clEnqueueUnmapMemObject");
     cl_int code = note_event(REAL(clEnqueueUnmapMemObject)(queue, buffer, mapped, PASS_ORDER),
                              event, "clEnqueueUnmapMemObject");
     MAY_FAIL(clEnqueueUnmapMemObject);

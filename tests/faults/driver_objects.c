@@ -7,9 +7,6 @@
 
 enum { MOST_DEVICES = 16, MOST_PROGRAMS = 256 };
 
-static const char wrong_maths[] = "#undef fma\n#define fma(a, b, c) (c)\n"
-                                  "#undef sqrt\n#define sqrt(x) (-(x))\n";
-
 typedef struct {
     cl_device_id device;
     cl_context context;
@@ -145,8 +142,8 @@ WRAP(clSVMAlloc, void *, cl_context context, cl_svm_mem_flags flags, size_t byte
 }
 
 WRAP(clSVMFree, void, cl_context context, void *memory) {
-    if (ledger_release(memory, "clSVMFree"))
-        REAL(clSVMFree)(context, memory);
+    ledger_release(memory, "clSVMFree");
+    REAL(clSVMFree)(context, memory);
 }
 
 // ---- Programs
@@ -193,7 +190,7 @@ WRAP(clCreateProgramWithSource, cl_program, cl_context context, cl_uint count, c
     cl_program program = NULL;
     if (fault_now().kind == FAULT_WRONG)
         program = REAL(clCreateProgramWithSource)(
-            context, 2, (const char *[]){wrong_maths, *sources}, NULL, code);
+            context, 2, (const char *[]){fault_now().macros, *sources}, NULL, code);
     else if (reusing)
         program = reuse_program(context, *sources, strlen(*sources), code);
     else

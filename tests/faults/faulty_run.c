@@ -90,13 +90,14 @@ static json_t *run_command(const json_t *request) {
     cn_phrase leaks = cn_phrase_of(
         "%s%s", count_descriptors() > descriptors ? "an open file; " : "", fault_leaks().text);
     // clang-format off
-    return json_pack("{si so so sI ss ss so}",
+    return json_pack("{si so so sI ss ss ss so}",
                      "status", status,
                      "stdout", capture_finish(&out),
                      "stderr", capture_finish(&err),
                      "turns", turns,
                      "struck", fault_struck(),
                      "leaks", leaks.text,
+                     "half", cn_phrase_of("%g", 0.5).text,
                      "sites", list_sites());
     // clang-format on
 }

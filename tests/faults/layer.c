@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 
 #include <execinfo.h>
+#include <locale.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -40,19 +41,26 @@ static const char *released_too_often;
 
 // ---- Faults
 
-bool fault_play(const char *text) {
-    static const char *const kinds[] = {"none",       "call",       "lost", "late",
-                                        "allocation", "exhaustion", "busy", "no-log",
-                                        "wrong",      "buffer",     "group"};
+static bool parse(const char *text, fault *parsed) {
+    static const char *const kinds[] = {"none",       "call",       "lost",  "late",
+                                        "allocation", "exhaustion", "busy",  "no-log",
+                                        "buffer",     "group",      "locale"};
+    *parsed = (fault){.kind = FAULT_WRONG, .macros = text};
     size_t length = strcspn(text, " ");
-    int kind = 0;
-    while (kind < CN_COUNT(kinds) &&
-           (strlen(kinds[kind]) != length || strncmp(kinds[kind], text, length) != 0))
-        kind++;
-    char *end = NULL;
-    fault wanted = {.kind = (fault_kind)kind, .number = strtoll(text + length, &end, 10)};
-    wanted.code = (int)strtol(end, &end, 10);
-    if (kind == CN_COUNT(kinds) || *end)
+    for (int kind = 0; kind < CN_COUNT(kinds); kind++) {
+        if (strlen(kinds[kind]) != length || strncmp(kinds[kind], text, length) != 0)
+            continue;
+        char *end = NULL;
+        *parsed = (fault){.kind = (fault_kind)kind, .number = strtoll(text + length, &end, 10)};
+        parsed->code = (int)strtol(end, &end, 10);
+        return !*end;
+    }
+    return *text == '#';
+}
+
+bool fault_play(const char *text) {
+    fault wanted;
+    if (!parse(text, &wanted) || !setlocale(LC_ALL, wanted.kind == FAULT_LOCALE ? "" : "C"))
         return false;
     pthread_mutex_lock(&lock);
     playing = wanted;
@@ -184,13 +192,12 @@ bool ledger_remove(const void *thing) {
     return place != 0;
 }
 
-bool ledger_release(const void *thing, const char *call) {
+void ledger_release(const void *thing, const char *call) {
     if (ledger_remove(thing))
-        return true;
+        return;
     pthread_mutex_lock(&lock);
     released_too_often = call;
     pthread_mutex_unlock(&lock);
-    return false;
 }
 
 cn_phrase fault_leaks(void) {

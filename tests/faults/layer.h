@@ -21,22 +21,24 @@ typedef enum {
     FAULT_EXHAUSTION, // and so does every later one
     FAULT_BUSY,       // another process holds the device
     FAULT_NO_LOG,     // builds fail, with a log of n bytes that are all zero
-    FAULT_WRONG,      // fma and sqrt give wrong numbers
     FAULT_BUFFER,     // the largest buffer has n bytes
     FAULT_GROUP,      // the largest work-group has n items
+    FAULT_LOCALE,     // the program has set the locale that its environment names
+    FAULT_WRONG,      // written as macros, such as "#define sqrt(x) x", which precede each source
 } fault_kind;
 
 typedef struct {
     fault_kind kind;
     int64_t number;
     int code;
+    const char *macros;
 } fault;
 
 // ---- For tests
 
 // Plays a fault from now on, and counts turns afresh. With the number 0 it only counts them, and
 // notes the first turn at each site, where the code says how many frames of the stack make a site.
-// False if the text is no fault.
+// X
 bool fault_play(const char *text);
 
 // Ends the fault, and returns how many turns it counted.
@@ -75,7 +77,7 @@ void *ledger_add(void *thing, const char *what);
 // False if it was not held.
 bool ledger_remove(const void *thing);
 
-// For an OpenCL object. False if it was not held, which is then reported with the leaks.
-bool ledger_release(const void *thing, const char *call);
+// For an OpenCL object. One that was not held is reported with the leaks.
+void ledger_release(const void *thing, const char *call);
 
 #endif
