@@ -5,6 +5,7 @@
 #include <clnet/data.h>
 #include <clnet/model.h>
 #include <clnet/session.h>
+#include <clnet/team.h>
 
 typedef enum clnet_optimizer {
     CLNET_OPTIMIZER_ADAM = 0,
@@ -94,6 +95,7 @@ typedef struct clnet_train_options {
     double checkpoint_seconds; // between checkpoints; by default at epochs' ends and every minute
     clnet_profile *profile;
     clnet_train_summary *summary; // filled in when the run returns
+    clnet_usage *usage;           // likewise, with what each device did
 } clnet_train_options;
 
 // Reads "sgd", "rmsprop", "adam" or "adamw".

@@ -247,6 +247,7 @@ class TrainOptions(Sized):
         ("checkpoint_seconds", c_double),
         ("profile", handle),
         ("summary", POINTER(TrainSummary)),
+        ("usage", handle),
     )
 
 

@@ -236,10 +236,13 @@ static clnet_status write_routine(emitter *e, int index) {
 static const char *position_type(const cn_plan *plan) {
     int64_t reach = cn_plan_device_bytes(plan);
     for (int i = 0; i < plan->graph->routines.count; i++)
-        CN_EACH (stage, plan->routines[i].stages)
+        CN_EACH (stage, plan->routines[i].stages) {
             reach = cn_max(reach, stage->kind == CN_STAGE_PRODUCT
                                       ? cn_stage_terms(stage)
                                       : cn_stage_points(stage, 0, stage->rank));
+            CN_EACH (access, stage->accesses)
+                reach = cn_max(reach, access->offset); // a draw's is in no buffer
+        }
     return plan->target.shape == CN_GPU_SHAPE && reach < INT32_MAX / 2 ? "int" : "long";
 }
 

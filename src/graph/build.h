@@ -18,6 +18,14 @@ bool cn_check_axis(clnet_graph *graph, const cn_shape *shape, int *axis);
 clnet_value cn_borrowed_constant(clnet_graph *graph, clnet_type type, cn_shape shape,
                                  const void *data, bool per_replica);
 
+// A hidden f32 state that is summed over a team. Add all of them in a row, by rising bucket. Within
+// one bucket, those that a routine writes must be in a row too.
+clnet_value cn_bucket_state(clnet_graph *graph, const char *name, cn_shape shape, int bucket);
+
+// The values from `since` on were built for `count` rows. Makes their random draws those of the
+// rows from `first` on, in a graph that has them all.
+void cn_shift_draws(clnet_graph *graph, clnet_value since, int64_t first, int64_t count);
+
 // A scalar of a fixed type.
 clnet_value cn_literal(clnet_graph *graph, clnet_type type, double value);
 clnet_value cn_filled(clnet_graph *graph, clnet_type type, cn_shape shape, double value);

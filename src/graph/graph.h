@@ -94,6 +94,7 @@ typedef struct {
             bool per_replica; // whether `data` has a leading replica axis
             bool hidden;      // a state that a pass made, which its name does not find
             cn_order order;   // the node is this transpose of the array that `data` and users see
+            int bucket;       // from 1, if the state is summed over a team: see cn_routine
         } stored;
         struct {
             double value; // already rounded to the node's type, unless `adapts`
@@ -107,6 +108,7 @@ typedef struct {
             clnet_distribution distribution;
             int stream;
             bool once;
+            int64_t first; // the number of its first element, if it is a part of a larger draw
         } random;
         cn_view_map view;
         int axis;      // of a concat or gather
@@ -146,13 +148,17 @@ typedef struct {
 
 // One kind of step. Routines share the graph's constants and states, and each gets its own plan:
 // training has one for full batches, one for the short last batch, and others to evaluate.
+//
+// In a step that several devices share, each runs a routine that leaves its part of some sums in
+// states, which go in buckets. Those are then added up over the devices, and each runs the sequel.
 typedef struct {
     const char *name;
     CN_LIST(cn_update) updates;
     CN_LIST(cn_probe) probes;
     CN_LIST(cn_prelude) preludes; // in the order that they run
-    cn_index updated;             // the states in `updates`
-    cn_index probed;              // the names in `probes`
+    int sequel; // 0 for none. It has the number of the step that it ends, and no count of its own.
+    cn_index updated; // the states in `updates`
+    cn_index probed;  // the names in `probes`
 } cn_routine;
 
 enum {

@@ -55,6 +55,15 @@ clnet_value clnet_state(clnet_graph *graph, const char *name, clnet_type type, i
     return add_stored(graph, node, rank, shape);
 }
 
+clnet_value cn_bucket_state(clnet_graph *graph, const char *name, cn_shape shape, int bucket) {
+    cn_node node = {.op = CN_STATE,
+                    .type = CLNET_F32,
+                    .shape = shape,
+                    .name = name,
+                    .stored = {.hidden = true, .bucket = bucket}};
+    return cn_graph_add(graph, &node);
+}
+
 clnet_value clnet_scalar(clnet_graph *graph, double value) {
     return cn_graph_add(graph,
                         &(cn_node){.op = CN_LITERAL, .type = CLNET_F32, .literal = {value, true}});
@@ -113,7 +122,7 @@ clnet_value clnet_iota(clnet_graph *graph, int64_t count) {
 
 static clnet_value add_random(clnet_graph *graph, clnet_distribution distribution, int rank,
                               const int64_t *shape, bool once) {
-    cn_node node = {.op = CN_RANDOM, .type = CLNET_F32, .random = {distribution, 0, once}};
+    cn_node node = {.op = CN_RANDOM, .type = CLNET_F32, .random = {distribution, 0, once, 0}};
     if (!cn_check_shape(graph, rank, shape, &node.shape))
         return CLNET_NO_VALUE;
     if (distribution != CLNET_UNIFORM && distribution != CLNET_NORMAL)
@@ -132,4 +141,12 @@ clnet_value clnet_random(clnet_graph *graph, clnet_distribution distribution, in
 clnet_value clnet_random_once(clnet_graph *graph, clnet_distribution distribution, int rank,
                               const int64_t *shape) {
     return add_random(graph, distribution, rank, shape, true);
+}
+
+void cn_shift_draws(clnet_graph *graph, clnet_value since, int64_t first, int64_t count) {
+    for (clnet_value value = since; value < graph->nodes.count; value++) {
+        cn_node *node = graph->nodes.items[value];
+        if (node->op == CN_RANDOM)
+            node->random.first = cn_size_product(cn_shape_elements(&node->shape) / count, first);
+    }
 }

@@ -73,13 +73,13 @@ static const clnet_value *build(const source *self, clnet_graph *graph, const cl
     return cn_graph_ok(graph) ? values : NULL;
 }
 
+// The devices of a team all build their graphs at once, and only one should say it.
 static void warn_of_missing(const source *self) {
-    if (self->missing->count > 0)
+    int count = __atomic_exchange_n(&self->missing->count, 0, __ATOMIC_RELAXED);
+    if (count > 0)
         cn_warn("%s: the exporter folded or merged the parameters %s, so training may differ from "
                 "PyTorch's; export it with optimize=False to keep them",
-                self->onnx->path,
-                cn_names_phrase(self->missing->count, self->missing->items, 100).text);
-    self->missing->count = 0;
+                self->onnx->path, cn_names_phrase(count, self->missing->items, 100).text);
 }
 
 static clnet_value apply(const void *context, clnet_graph *graph, const clnet_value *states,

@@ -1,4 +1,4 @@
-// The training job: its start, its epochs and its end.
+// The training job: its start, its epochs and its end. Every device of a team runs all of it.
 #include "base/sized.h"
 #include "io/file.h"
 #include "jobs/train_run.h"
@@ -14,6 +14,14 @@ enum {
     MOST_WINDOW_BYTES = 4 << 20,
     WINDOWS_ON_DEVICE = 3 * CN_PASS_COUNT, // each pass has one in use and two on their way
 };
+
+// One call's work, which the devices of this process share.
+typedef struct {
+    cn_training checked; // it has no graph
+    int device_count;    // in this process
+    clnet_model *model;
+    cn_phrase advice;
+} train_job;
 
 // ---- Epochs
 
@@ -82,6 +90,7 @@ static clnet_status run_epoch(cn_train_run *run) {
     const clnet_train_options *options = &run->training.options;
     clnet_epoch epoch = {.number = run->epochs_done + 1, .epochs = options->epochs};
     CN_TRY(measure_epoch(run, &epoch));
+    CN_TRY(cn_train_share_epoch(run, &epoch));
     count_epoch(run, &epoch);
     if (run->summary.best_epoch == epoch.number)
         CN_TRY(cn_session_run_routine(run->session, run->training.best_routine, 1, NULL));
@@ -91,6 +100,7 @@ static clnet_status run_epoch(cn_train_run *run) {
         CN_TRY(cn_train_checkpoint_save(run));
     cn_train_log_add(&run->log, &epoch);
     announce(run, &epoch);
+    CN_TRY(cn_worker_any(run->worker, &run->stopping));
     return run->stopping ? CLNET_INTERRUPTED : CLNET_OK;
 }
 
@@ -104,11 +114,9 @@ static clnet_session_options session_options(const cn_training *training) {
 }
 
 // Builds the graph, for data that stays on the device or for data that streams.
-static clnet_status build_for(const clnet_device *device, cn_training *training, bool streams) {
-    if (!device)
-        return CN_FAIL(CLNET_ERROR_INPUT, "the device is NULL");
+static clnet_status build(cn_training *training, bool streams) {
     int64_t limit = 0;
-    CN_TRY(cn_device_data_room(device, &limit));
+    CN_TRY(cn_device_data_room(training->worker->device, &limit));
     if (training->options.data_limit > 0)
         limit = cn_min(limit, training->options.data_limit);
     int64_t bytes = 0;
@@ -130,11 +138,10 @@ static bool streaming_may_help(const cn_training *training, clnet_status status)
 }
 
 // `checked` is the training as it was before it had a graph.
-static clnet_status rebuild_to_stream(const clnet_device *device, cn_training *training,
-                                      const cn_training *checked) {
+static clnet_status rebuild_to_stream(cn_training *training, const cn_training *checked) {
     clnet_graph_destroy(training->graph);
     *training = *checked;
-    return build_for(device, training, true);
+    return build(training, true);
 }
 
 static clnet_status check_outputs(const cn_training *training) {
@@ -160,23 +167,44 @@ static clnet_status check_outputs(const cn_training *training) {
     return CLNET_OK;
 }
 
-static clnet_status start(cn_train_run *run, clnet_device *device) {
+static cn_training training_for(const cn_worker *worker, const cn_training *checked) {
+    cn_training training = *checked;
+    clnet_train_options *options = &training.options;
+    training.worker = worker;
+    if (worker->index > 0)
+        options->out = options->log = options->checkpoint = NULL;
+    if (!worker->is_caller) {
+        options->on_progress = NULL;
+        options->on_epoch = NULL;
+        options->profile = NULL;
+        options->summary = NULL;
+    }
+    return training;
+}
+
+static clnet_status start(cn_train_run *run, const train_job *job) {
     cn_training *training = &run->training;
+    clnet_device *device = run->worker->device;
     cn_profile_set_job(training->options.profile, CN_TRAINING);
     CN_TRY(check_outputs(training));
     const cn_training checked = *training;
-    CN_TRY(build_for(device, training, training->options.stream));
+    CN_TRY(build(training, training->options.stream));
+    if (run->worker->count > job->device_count)
+        CN_TRY(cn_train_compare_ranks(run));
     CN_TRY(cn_train_checkpoint_prepare(run));
     clnet_session_options options = session_options(training);
     clnet_status status = clnet_session_create(device, training->graph, &options, &run->session);
     if (streaming_may_help(training, status)) {
-        CN_TRY(rebuild_to_stream(device, training, &checked));
+        CN_TRY(rebuild_to_stream(training, &checked));
         status = clnet_session_create(device, training->graph, &options, &run->session);
     }
     CN_TRY(status);
+    if (cn_training_is_shared(training))
+        CN_TRY(cn_courier_create(run->session, run->worker, &run->courier));
     run->summary.streamed = training->window_bytes > 0;
     CN_TRY(cn_weights_create(&training->model, &run->weights));
     CN_TRY(cn_train_checkpoint_restore(run));
+    CN_TRY(cn_train_share_start(run));
     run->restored_steps = cn_train_pass_steps(run, CN_TRAINING_PASS);
     CN_TRY(cn_train_log_open(&run->log, training->options.log, run->saver.history.count,
                              run->saver.history.items));
@@ -219,7 +247,9 @@ static clnet_status finish(cn_train_run *run, clnet_model *model, bool interrupt
     cn_first_error_keep(&failure, cn_train_checkpoint_save(run));
     if (failure.status != CLNET_ERROR_IO)
         CN_TRY(cn_first_error_raise(&failure));
-    CN_TRY(update_model(run, model));
+    CN_TRY(cn_train_share_weights(run));
+    if (run->worker->is_caller)
+        CN_TRY(update_model(run, model));
     if (options->out)
         cn_first_error_keep(&failure, clnet_model_save(model, options->out));
     cn_first_error_keep(&failure, cn_train_log_close(&run->log));
@@ -231,8 +261,8 @@ static clnet_status finish(cn_train_run *run, clnet_model *model, bool interrupt
                    options->epochs * run->training.passes[CN_TRAINING_PASS].steps);
 }
 
-static clnet_status train(cn_train_run *run, clnet_device *device, clnet_model *model) {
-    CN_TRY(start(run, device));
+static clnet_status train(cn_train_run *run, const train_job *job) {
+    CN_TRY(start(run, job));
     clnet_status status = CLNET_OK;
     while (status == CLNET_OK && !is_over(run))
         status = run_epoch(run);
@@ -241,7 +271,7 @@ static clnet_status train(cn_train_run *run, clnet_device *device, clnet_model *
     // Weights that were never trained must not replace an earlier run's.
     if (status == CLNET_INTERRUPTED && cn_train_pass_steps(run, CN_TRAINING_PASS) == 0)
         return CN_FAIL(status, "training was stopped before its first step, so nothing was saved");
-    return finish(run, model, status == CLNET_INTERRUPTED);
+    return finish(run, job->model, status == CLNET_INTERRUPTED);
 }
 
 static clnet_status write_report(const cn_train_run *run, clnet_report *report) {
@@ -262,6 +292,7 @@ static clnet_status write_report(const cn_train_run *run, clnet_report *report) 
 static void release(cn_train_run *run) {
     if (run->log.stream)
         (void)fclose(run->log.stream); // the run has failed already
+    cn_courier_destroy(run->courier);
     for (int which = 0; which < CN_PASS_COUNT; which++)
         cn_stream_destroy(run->feeds[which].stream);
     cn_checkpoint_close(run->saver.file);
@@ -272,17 +303,31 @@ static void release(cn_train_run *run) {
     clnet_graph_destroy(run->training.graph);
 }
 
-clnet_status clnet_train(clnet_device *device, clnet_model *model, const clnet_data *data,
-                         const clnet_train_options *options, clnet_report *report) {
-    cn_train_run run = {0};
-    CN_TRY(cn_sized_read(&run.training.options, sizeof run.training.options, options,
-                         "clnet_train_options"));
-    CN_TRY(write_report(&run, report)); // refuses a bad size now, and not after the work
-    CN_TRY(cn_training_check(&run.training, model, data, options));
-    clnet_status status = train(&run, device, model);
-    clnet_status reported = write_report(&run, report);
+static clnet_status train_on(cn_worker *worker, void *context) {
+    train_job *job = context;
+    cn_train_run run = {.training = training_for(worker, &job->checked), .worker = worker};
+    clnet_status status = train(&run, job);
+    clnet_status reported = write_report(&run, &worker->report);
+    cn_train_judge_team(&run, &job->advice);
     release(&run);
     return status == CLNET_OK ? reported : status;
+}
+
+static clnet_status check_and_train(clnet_device *device, clnet_model *model,
+                                    const clnet_data *data, const clnet_train_options *options,
+                                    clnet_report *report) {
+    cn_train_run unstarted = {0};
+    clnet_train_options *given = &unstarted.training.options;
+    CN_TRY(cn_sized_read(given, sizeof *given, options, "clnet_train_options"));
+    CN_TRY(write_report(&unstarted, report)); // refuses a bad size now, and not after the work
+    train_job job = {.model = model, .device_count = clnet_device_count(device)};
+    CN_TRY(cn_training_check(&job.checked, model, data, options));
+    return cn_team_run(device, train_on, &job, report, given->usage);
+}
+
+clnet_status clnet_train(clnet_device *device, clnet_model *model, const clnet_data *data,
+                         const clnet_train_options *options, clnet_report *report) {
+    return cn_team_finish(device, check_and_train(device, model, data, options, report));
 }
 
 // ---- Plans
@@ -307,26 +352,48 @@ static clnet_status stand_in_data(const clnet_model *model, clnet_train_options 
     return CLNET_OK;
 }
 
-clnet_status clnet_train_plan(clnet_device *device, const clnet_model *model,
-                              const clnet_data *data, const clnet_train_options *options,
-                              clnet_plan_format format, char **text) {
+typedef struct {
+    cn_training checked;
+    clnet_plan_format format;
+    char **text;
+} plan_job;
+
+// Of a team, the plan is that of the first device, with its share of the batch.
+static clnet_status plan_on(cn_worker *worker, void *context) {
+    const plan_job *job = context;
+    if (!worker->is_caller)
+        return CLNET_OK;
+    const cn_training checked = training_for(worker, &job->checked);
+    cn_training training = checked;
+    clnet_status status = build(&training, training.options.stream);
+    clnet_session_options options = session_options(&training);
+    if (status == CLNET_OK)
+        status = clnet_graph_plan(worker->device, training.graph, &options, job->format, job->text);
+    if (streaming_may_help(&training, status)) {
+        status = rebuild_to_stream(&training, &checked);
+        if (status == CLNET_OK)
+            status =
+                clnet_graph_plan(worker->device, training.graph, &options, job->format, job->text);
+    }
+    clnet_graph_destroy(training.graph);
+    return status;
+}
+
+static clnet_status check_and_plan(clnet_device *device, const clnet_model *model,
+                                   const clnet_data *data, const clnet_train_options *options,
+                                   clnet_plan_format format, char **text) {
     clnet_data stand_in = {0};
-    cn_training training;
+    plan_job job = {.format = format, .text = text};
     clnet_train_options full;
     CN_TRY(cn_sized_read(&full, sizeof full, options, "clnet_train_options"));
     if (!data)
         CN_TRY(stand_in_data(model, &full, &stand_in));
-    CN_TRY(cn_training_check(&training, model, data ? data : &stand_in, &full));
-    const cn_training checked = training;
-    clnet_status status = build_for(device, &training, full.stream);
-    clnet_session_options planning = session_options(&training);
-    if (status == CLNET_OK)
-        status = clnet_graph_plan(device, training.graph, &planning, format, text);
-    if (streaming_may_help(&training, status)) {
-        status = rebuild_to_stream(device, &training, &checked);
-        if (status == CLNET_OK)
-            status = clnet_graph_plan(device, training.graph, &planning, format, text);
-    }
-    clnet_graph_destroy(training.graph);
-    return status;
+    CN_TRY(cn_training_check(&job.checked, model, data ? data : &stand_in, &full));
+    return cn_team_run(device, plan_on, &job, NULL, NULL);
+}
+
+clnet_status clnet_train_plan(clnet_device *device, const clnet_model *model,
+                              const clnet_data *data, const clnet_train_options *options,
+                              clnet_plan_format format, char **text) {
+    return cn_team_finish(device, check_and_plan(device, model, data, options, format, text));
 }

@@ -43,19 +43,6 @@ static window_names windows_of(const cn_training *training) {
     return found;
 }
 
-// Of `weights`, or with NULL of those that the model came with.
-static uint64_t digest_weights(const clnet_model *model, const cn_weights *weights) {
-    uint64_t digest = 0;
-    for (int i = 0; i < model->parameters.count; i++) {
-        const cn_parameter *parameter = &model->parameters.items[i];
-        const float *values = weights ? weights->values[i] : parameter->values;
-        if (values)
-            digest = cn_digest(digest, values,
-                               (size_t)cn_shape_elements(&parameter->shape) * sizeof *values);
-    }
-    return digest;
-}
-
 // ---- Resuming
 
 static clnet_status refuse_damage(const cn_train_saver *saver, const char *what) {
@@ -108,7 +95,7 @@ clnet_status cn_train_checkpoint_prepare(cn_train_run *run) {
         return CLNET_OK;
     CN_TRY(cn_train_settings(&run->training, &saver->settings));
     saver->weight_digests[CN_FIRST_WEIGHTS] = saver->weight_digests[CN_GIVEN_WEIGHTS] =
-        digest_weights(&run->training.model, NULL);
+        cn_digest_weights(&run->training.model, NULL);
     CN_TRY(cn_checkpoint_prepare(options->checkpoint, options->resume, &saver->settings,
                                  &saver->file));
     if (!saver->file)
@@ -178,7 +165,7 @@ clnet_status cn_train_checkpoint_save(cn_train_run *run) {
     CN_TRY(cn_train_download(run, false));
     if (run->summary.best_epoch > 0)
         CN_TRY(cn_train_download(run, true));
-    saver->weight_digests[CN_LEFT_WEIGHTS] = digest_weights(&run->training.model, &run->weights);
+    saver->weight_digests[CN_LEFT_WEIGHTS] = cn_digest_weights(&run->training.model, &run->weights);
     CN_TRY(cn_checkpoint_write(options->checkpoint, &saver->settings, add_contents, run));
     double ended = cn_clock_seconds();
     cn_checkpoint_schedule(&saver->timer, options->checkpoint_seconds, ended - began);

@@ -35,13 +35,17 @@ static void fill_windows(const void *context, int64_t chunk, void *const *window
     size_t sizes[CN_STREAM_INPUTS] = {(size_t)cn_example_bytes(arrays[0]),
                                       (size_t)cn_example_bytes(arrays[1])};
     uint64_t key = feed->seed + (uint64_t)(chunk / chunks_in_epoch(pass) + 1) * CN_EPOCH_KEY_STRIDE;
-    int64_t rows = pass->window_steps * pass->batch;
-    int64_t first = chunk % chunks_in_epoch(pass) * rows;
-    for (int64_t place = first; place < cn_min(first + rows, pass->examples.count); place++) {
-        int64_t example = feed->shuffles ? shuffled(place, pass->examples.count, key) : place;
-        for (int i = 0; i < CN_STREAM_INPUTS; i++)
-            memcpy((char *)windows[i] + (size_t)(place - first) * sizes[i],
-                   (const char *)arrays[i]->data + (size_t)example * sizes[i], sizes[i]);
+    int64_t first = chunk % chunks_in_epoch(pass) * pass->window_steps;
+    for (int64_t step = first; step < cn_min(first + pass->window_steps, pass->steps); step++) {
+        cn_share share = cn_train_is_full(pass, step) ? pass->full_share : pass->short_share;
+        for (int64_t own = 0; own < share.count; own++) {
+            int64_t place = step * pass->batch + share.first + own;
+            int64_t example = feed->shuffles ? shuffled(place, pass->examples.count, key) : place;
+            size_t row = (size_t)((step - first) * pass->window_rows + own);
+            for (int i = 0; i < CN_STREAM_INPUTS; i++)
+                memcpy((char *)windows[i] + row * sizes[i],
+                       (const char *)arrays[i]->data + (size_t)example * sizes[i], sizes[i]);
+        }
     }
 }
 

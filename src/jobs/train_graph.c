@@ -1,6 +1,9 @@
 // One graph for a whole training run. Its routines share the weights and the data, and each finds
 // its own batch and adds to the metrics, so the host has nothing to do within an epoch.
-#include "jobs/train_setup.h"
+//
+// On a team, a routine only adds its share of the batch to the sums. Its sequel does all the rest
+// from those, so every device has the named states that one alone would have.
+#include "jobs/train_shares.h"
 
 #include "front/losses.h"
 #include "jobs/train_examples.h"
@@ -19,8 +22,9 @@ typedef struct {
     clnet_graph *graph;
     cn_train_pass *pass;
     const clnet_value *parameters;
-    clnet_value x; // [count, inputs], or a window of them
-    clnet_value y; // [count, targets], likewise
+    const cn_train_sums *sums; // NULL on one device
+    clnet_value x;             // [count, inputs], or a window of them
+    clnet_value y;             // [count, targets], likewise
     clnet_value loss_sum;
     clnet_value loss_rounding;
     clnet_value correct_sum;
@@ -52,7 +56,7 @@ static clnet_value data_array(const builder *b, const char *role, const cn_array
     clnet_label(b->graph, name.text);
     if (pass->window_steps > 0)
         return clnet_input(b->graph, name.text, array->type, 2,
-                           (int64_t[]){pass->window_steps * pass->batch, elements});
+                           (int64_t[]){pass->window_steps * pass->window_rows, elements});
     return cn_borrowed_constant(b->graph, array->type, CN_SHAPE(pass->examples.count, elements),
                                 array->data, false);
 }
@@ -60,21 +64,24 @@ static clnet_value data_array(const builder *b, const char *role, const cn_array
 // The windows of a pass are about equally full, since each is uploaded whole.
 static int64_t window_steps(const cn_train_pass *pass, int64_t window_bytes) {
     int64_t example = cn_example_bytes(&pass->examples.x) + cn_example_bytes(&pass->examples.y);
-    int64_t most = cn_max(1, window_bytes / example / pass->batch);
+    int64_t most = cn_max(1, window_bytes / example / pass->window_rows);
     return cn_divide_up(pass->steps, cn_divide_up(pass->steps, most));
 }
 
-static builder begin_pass(cn_training *training, int which, int64_t batch,
-                          const clnet_value *parameters) {
+// `b` has what all passes share.
+static builder begin_pass(cn_training *training, int which, int64_t batch, builder b) {
     static const char *const names[CN_PASS_COUNT] = {"training", "validation", "test"};
     clnet_graph *g = training->graph;
     cn_train_pass *pass = &training->passes[which];
     pass->name = names[which];
     pass->batch = cn_min(batch, pass->examples.count);
     pass->steps = cn_divide_up(pass->examples.count, pass->batch);
+    pass->full_share = cn_train_share(training, which, pass->batch);
+    pass->short_share = cn_train_share(training, which, pass->examples.count % pass->batch);
+    pass->window_rows = cn_max(1, cn_max(pass->full_share.count, pass->short_share.count));
     if (training->window_bytes > 0)
         pass->window_steps = window_steps(pass, training->window_bytes);
-    builder b = {.training = training, .graph = g, .pass = pass, .parameters = parameters};
+    b.pass = pass;
     b.x = data_array(&b, "examples", &pass->examples.x);
     b.y = data_array(&b, "targets", &pass->examples.y);
     b.loss_sum = scalar_state(g, cn_phrase_of("%s loss", pass->name).text, CLNET_F32);
@@ -100,22 +107,39 @@ static clnet_value rows_from(clnet_graph *graph, clnet_value start, int64_t size
     return cn_add(graph, start, clnet_iota(graph, size));
 }
 
-// The rows of the batch at `start`, where the examples lie in the order that they are met.
-static clnet_value rows_in_order(const builder *b, clnet_value start, int64_t size) {
-    int64_t window = b->pass->window_steps * b->pass->batch;
-    if (window > 0)
-        start = cn_with_number(b->graph, CN_MOD, start, (double)window);
-    return rows_from(b->graph, start, size);
+// The rows of a share of the batch at `start`.
+static clnet_value rows_of(const builder *b, clnet_value start, cn_share share) {
+    clnet_graph *g = b->graph;
+    const cn_train_pass *pass = b->pass;
+    // A streamed run keeps the shuffled rows too, so that a resident one can go on from it.
+    if (pass->window_steps == 0 && b->shuffled_rows)
+        return clnet_slice(g, b->shuffled_rows, 0, share.first, share.count, 1);
+    if (pass->window_steps > 0)
+        start = cn_with_number(g, CN_MOD, start, (double)(pass->window_steps * pass->batch));
+    else if (share.first > 0)
+        start = cn_with_number(g, CN_ADD, start, (double)share.first);
+    if (pass->window_steps > 0 && pass->window_rows != pass->batch)
+        start =
+            cn_with_number(g, CN_MUL, cn_with_number(g, CN_QUOTIENT, start, (double)pass->batch),
+                           (double)pass->window_rows);
+    return rows_from(g, start, share.count);
 }
 
-static batch_result forward(const builder *b, clnet_value rows, cn_model_mode mode) {
+static batch_result forward(const builder *b, clnet_value start, cn_share share,
+                            cn_model_mode mode) {
     clnet_graph *g = b->graph;
     const clnet_model *model = &b->training->model;
+    // No result of an empty share is used, but later draws must get the same streams as elsewhere.
+    if (share.count == 0)
+        share = (cn_share){share.size, 0, share.size};
+    clnet_value since = g->nodes.count;
+    clnet_value rows = rows_of(b, start, share);
     clnet_value x = clnet_gather(g, b->x, rows, 0);
     clnet_value targets = clnet_gather(g, b->y, rows, 0);
     x = mode == CN_MODEL_TRAINING ? cn_augment_examples(g, model, &b->pass->examples, x, 0)
                                   : cn_prepare_examples(g, model, &b->pass->examples, x, 0);
     x = cn_model_apply(g, model, b->parameters, x, mode);
+    cn_shift_draws(g, since, share.first, share.count);
     return (batch_result){cn_outputs_for_loss(g, model, b->training->options.loss, x), targets};
 }
 
@@ -123,21 +147,44 @@ static clnet_value total(clnet_graph *graph, clnet_value x) {
     return clnet_reduce(graph, CLNET_REDUCE_SUM, x, 0, NULL);
 }
 
-// Returns the new sum of losses. It is Kahan's, since f32 would stall on a long epoch.
+static clnet_value total_loss(const builder *b, batch_result result) {
+    clnet_loss loss = b->training->options.loss;
+    return total(b->graph, cn_example_losses(b->graph, loss, result.outputs, result.targets));
+}
+
+static clnet_value total_correct(const builder *b, batch_result result) {
+    return total(b->graph, cn_examples_correct(b->graph, result.outputs, result.targets));
+}
+
+static void give_totals(const builder *b, batch_result result, cn_share share) {
+    clnet_label(b->graph, "loss");
+    cn_train_sums_give(b->graph, b->sums->loss, share, total_loss(b, result));
+    clnet_label(b->graph, "accuracy");
+    if (b->training->classifies)
+        cn_train_sums_give(b->graph, b->sums->correct, share, total_correct(b, result));
+}
+
+static void set_sequel(clnet_graph *graph, int routine, int sequel) {
+    if (cn_graph_ok(graph))
+        graph->routines.items[routine].sequel = sequel;
+}
+
+// Returns the new sum of losses. It is Kahan's, since f32 would stall on a long epoch. A team takes
+// the batch's totals from its sums, and not from `result`.
 static clnet_value add_to_metrics(const builder *b, batch_result result, clnet_value start) {
     clnet_graph *g = b->graph;
     clnet_label(g, "loss");
     clnet_value first = cn_with_number(g, CN_EQUAL, start, 0);
     clnet_value before = cn_except_where(g, first, b->loss_sum);
-    clnet_value loss =
-        total(g, cn_example_losses(g, b->training->options.loss, result.outputs, result.targets));
+    clnet_value loss = b->sums ? b->sums->loss : total_loss(b, result);
     loss = cn_subtract(g, loss, cn_except_where(g, first, b->loss_rounding));
     clnet_value after = cn_add(g, before, loss);
     clnet_set_next(g, b->loss_sum, after);
     clnet_set_next(g, b->loss_rounding, cn_subtract(g, cn_subtract(g, after, before), loss));
     if (b->training->classifies) {
         clnet_label(g, "accuracy");
-        clnet_value correct = total(g, cn_examples_correct(g, result.outputs, result.targets));
+        clnet_value correct =
+            b->sums ? clnet_cast(g, b->sums->correct, CLNET_I32) : total_correct(b, result);
         clnet_set_next(g, b->correct_sum,
                        cn_add(g, cn_except_where(g, first, b->correct_sum), correct));
     }
@@ -160,69 +207,120 @@ static clnet_value shuffled_rows(const builder *b, clnet_value step) {
     return clnet_cast(g, cn_apply(g, CN_SHUFFLE, operands), CLNET_I32);
 }
 
-// The model has given every statistic a next value, which a frozen one must not take.
-static void hold_frozen_statistics(const builder *b) {
-    const clnet_model *model = &b->training->model;
-    for (int i = 0; i < model->parameters.count; i++) {
-        if (!b->training->frozen[i] || !model->parameters.items[i].is_statistic)
-            continue;
-        CN_EACH (update, b->graph->routines.items[b->graph->routine].updates)
-            if (update->state == b->parameters[i])
-                update->next = update->state;
-    }
+static bool is_statistic(const builder *b, int parameter) {
+    return b->training->model.parameters.items[parameter].is_statistic;
 }
 
-static void update_parameters(const builder *b, batch_result result) {
+// Takes back the next value that the model has given a statistic, and returns it.
+static clnet_value hold_statistic(const builder *b, int parameter) {
+    clnet_value next = b->parameters[parameter];
+    CN_EACH (update, b->graph->routines.items[b->graph->routine].updates)
+        if (update->state == b->parameters[parameter]) {
+            next = update->next;
+            update->next = update->state;
+        }
+    return next;
+}
+
+static batch_result forward_in_training(const builder *b, clnet_value start, cn_share share) {
+    batch_result result = forward(b, start, share, CN_MODEL_TRAINING);
+    for (int i = 0; i < b->training->model.parameters.count; i++)
+        if (b->training->frozen[i] && is_statistic(b, i))
+            hold_statistic(b, i);
+    return result;
+}
+
+// Of the values, by parameter, lists those of the trained ones. None if the graph has failed.
+static cn_ints of_trained(const builder *b, const clnet_value *values) {
+    cn_ints list = {0};
+    for (int i = 0; i < b->training->model.parameters.count; i++)
+        if (!is_statistic(b, i) && !b->training->frozen[i])
+            cn_graph_keep(b->graph, CN_PUSH(&b->graph->arena, list, values[i]));
+    return cn_graph_ok(b->graph) ? list : (cn_ints){0};
+}
+
+static cn_ints find_gradients(const builder *b, batch_result result, cn_share share) {
+    clnet_graph *g = b->graph;
+    cn_ints trained = of_trained(b, b->parameters);
+    cn_ints gradients = of_trained(b, b->parameters);
+    clnet_label(g, "loss gradient");
+    clnet_value seed =
+        cn_mean_loss_gradient(g, b->training->options.loss, result.outputs, result.targets);
+    cn_backpropagate(g, result.outputs, cn_weighted_by_share(g, seed, share), gradients.count,
+                     trained.items, gradients.items);
+    return gradients;
+}
+
+static void update_parameters(const builder *b, cn_ints gradients) {
     clnet_graph *g = b->graph;
     const clnet_train_options *options = &b->training->options;
-    const clnet_model *model = &b->training->model;
-    clnet_value *trained = CN_NEW(&g->arena, clnet_value, model->parameters.count);
-    clnet_value *gradients = CN_NEW(&g->arena, clnet_value, model->parameters.count);
-    if (!cn_graph_keep(g, trained && gradients ? CLNET_OK : CLNET_ERROR_MEMORY))
-        return;
-    int count = 0;
-    for (int i = 0; i < model->parameters.count; i++)
-        if (!model->parameters.items[i].is_statistic && !b->training->frozen[i])
-            trained[count++] = b->parameters[i];
-    clnet_label(g, "loss gradient");
-    clnet_value seed = cn_mean_loss_gradient(g, options->loss, result.outputs, result.targets);
-    cn_backpropagate(g, result.outputs, seed, count, trained, gradients);
+    cn_ints trained = of_trained(b, b->parameters);
     cn_optimizer optimizer = {options->optimizer,
                               cn_scheduled_rate(g, options, b->pass->steps, b->steps),
                               options->momentum, options->weight_decay, b->steps};
     if (b->rate)
         clnet_set_next(g, b->rate, optimizer.rate);
     if (options->clip_norm > 0)
-        cn_clip_gradients(g, options->clip_norm, count, gradients);
-    for (int i = 0; i < count; i++)
-        cn_optimizer_update(g, &optimizer, trained[i], gradients[i]);
+        cn_clip_gradients(g, options->clip_norm, gradients.count, gradients.items);
+    for (int i = 0; i < cn_min(trained.count, gradients.count); i++)
+        cn_optimizer_update(g, &optimizer, trained.items[i], gradients.items[i]);
 }
 
-static void add_training_step(const builder *b, int64_t size) {
+static void add_training_share(const builder *b, cn_share share) {
+    clnet_graph *g = b->graph;
+    clnet_label(g, "batch");
+    batch_result result = forward_in_training(b, batch_start(b, b->steps, b->pass->steps), share);
+    cn_ints gradients = find_gradients(b, result, share);
+    for (int i = 0, trained = 0; cn_graph_ok(g) && i < b->training->model.parameters.count; i++) {
+        if (b->training->frozen[i])
+            continue;
+        clnet_label(g, name_of(g, b->parameters[i]));
+        clnet_value part =
+            is_statistic(b, i)
+                ? cn_weighted_by_share(g, cn_subtract(g, hold_statistic(b, i), b->parameters[i]),
+                                       share)
+                : gradients.items[trained++];
+        cn_train_sums_give(g, b->sums->parameters[i], share, part);
+    }
+    give_totals(b, result, share);
+}
+
+static void move_statistics(const builder *b) {
+    for (int i = 0; i < b->training->model.parameters.count; i++) {
+        if (b->training->frozen[i] || !is_statistic(b, i))
+            continue;
+        clnet_label(b->graph, b->training->model.parameters.items[i].name);
+        clnet_set_next(b->graph, b->parameters[i],
+                       cn_add(b->graph, b->parameters[i], b->sums->parameters[i]));
+    }
+}
+
+// A whole step on one device, or the sequel on a team.
+static void add_training_step(const builder *b, cn_share share) {
     clnet_graph *g = b->graph;
     clnet_label(g, "batch");
     clnet_value start = batch_start(b, b->steps, b->pass->steps);
     clnet_value next_step = cn_with_number(g, CN_ADD, b->steps, 1);
     clnet_set_next(g, b->steps, next_step);
-    // A streamed run keeps the shuffled rows too, so that a resident one can go on from it.
-    clnet_value rows = b->shuffled_rows && b->pass->window_steps == 0
-                           ? clnet_slice(g, b->shuffled_rows, 0, 0, size, 1)
-                           : rows_in_order(b, start, size);
-    batch_result result = forward(b, rows, CN_MODEL_TRAINING);
-    hold_frozen_statistics(b);
+    batch_result result = {0};
+    if (b->sums)
+        move_statistics(b);
+    else
+        result = forward_in_training(b, start, share);
     // Shuffling one step ahead keeps it off the chain of stages that wait for each other.
     if (b->shuffled_rows)
         clnet_set_next(g, b->shuffled_rows, shuffled_rows(b, next_step));
-    update_parameters(b, result);
+    update_parameters(b, b->sums ? of_trained(b, b->sums->parameters)
+                                 : find_gradients(b, result, share));
     clnet_value loss_sum = add_to_metrics(b, result, start);
     clnet_value finite = cn_with_number(g, CN_LESS, loss_sum, INFINITY);
     clnet_set_next(g, b->finite_steps, cn_add(g, b->finite_steps, finite));
 }
 
-static void add_training(cn_training *training, const clnet_value *parameters) {
+static void add_training(cn_training *training, builder b) {
     clnet_graph *g = training->graph;
     const clnet_train_options *options = &training->options;
-    builder b = begin_pass(training, CN_TRAINING_PASS, options->batch, parameters);
+    b = begin_pass(training, CN_TRAINING_PASS, options->batch, b);
     cn_train_pass *pass = b.pass;
     b.steps = scalar_state(g, CN_TRAIN_STEPS, CLNET_I64);
     b.finite_steps = scalar_state(g, CN_TRAIN_FINITE_STEPS, CLNET_I64);
@@ -233,12 +331,21 @@ static void add_training(cn_training *training, const clnet_value *parameters) {
     if (!options->no_shuffle)
         b.shuffled_rows =
             clnet_state_from(g, "shuffled rows", shuffled_rows(&b, cn_literal(g, CLNET_I64, 0)));
+    void (*add_routine)(const builder *, cn_share) =
+        b.sums ? add_training_share : add_training_step;
     pass->full_routine = CN_STEP_ROUTINE;
-    add_training_step(&b, pass->batch);
-    if (pass->examples.count % pass->batch > 0) {
+    add_routine(&b, pass->full_share);
+    if (pass->short_share.size > 0) {
         pass->short_routine = cn_graph_begin_routine(g, "short step");
-        add_training_step(&b, pass->examples.count % pass->batch);
+        add_routine(&b, pass->short_share);
     }
+    if (!b.sums)
+        return;
+    int update = cn_graph_begin_routine(g, "update");
+    add_training_step(&b, pass->full_share);
+    set_sequel(g, pass->full_routine, update);
+    if (pass->short_routine)
+        set_sequel(g, pass->short_routine, update);
 }
 
 // ---- Validation and testing
@@ -252,25 +359,33 @@ static int64_t test_batch(int64_t count, int64_t training_batch) {
     return most;
 }
 
-static void add_test_step(const builder *b, clnet_value start, int64_t size) {
-    clnet_label(b->graph, "batch");
-    add_to_metrics(b, forward(b, rows_in_order(b, start, size), CN_MODEL_EVALUATING), start);
+static void add_test_step(const builder *b, clnet_value start, cn_share share) {
+    clnet_graph *g = b->graph;
+    clnet_label(g, "batch");
+    batch_result result = forward(b, start, share, CN_MODEL_EVALUATING);
+    if (b->sums) {
+        int routine = g->routine;
+        give_totals(b, result, share);
+        cn_phrase name = cn_phrase_of("%s totals", g->routines.items[routine].name);
+        set_sequel(g, routine, cn_graph_begin_routine(g, name.text));
+    }
+    add_to_metrics(b, result, start);
 }
 
-static void add_testing(cn_training *training, int which, const clnet_value *parameters) {
+static void add_testing(cn_training *training, int which, builder b) {
     clnet_graph *g = training->graph;
     cn_train_pass *pass = &training->passes[which];
     int64_t count = pass->examples.count;
     if (count == 0)
         return;
-    builder b = begin_pass(training, which, test_batch(count, training->options.batch), parameters);
+    b = begin_pass(training, which, test_batch(count, training->options.batch), b);
     pass->full_routine = cn_graph_begin_routine(g, pass->name);
     clnet_label(g, "batch");
-    add_test_step(&b, batch_start(&b, clnet_step(g), count / pass->batch), pass->batch);
-    int64_t rest = count % pass->batch;
+    add_test_step(&b, batch_start(&b, clnet_step(g), count / pass->batch), pass->full_share);
+    int64_t rest = pass->short_share.size;
     if (rest > 0) {
         pass->short_routine = cn_graph_begin_routine(g, cn_phrase_of("short %s", pass->name).text);
-        add_test_step(&b, cn_literal(g, CLNET_I64, (double)(count - rest)), rest);
+        add_test_step(&b, cn_literal(g, CLNET_I64, (double)(count - rest)), pass->short_share);
     }
 }
 
@@ -309,9 +424,15 @@ clnet_status cn_training_build(cn_training *training) {
         cn_measure_standardisation(model, &training->passes[CN_TRAINING_PASS].examples, &g->arena));
     const clnet_value *parameters = cn_model_add_states(g, model);
     CN_TRY(clnet_graph_status(g));
-    add_training(training, parameters);
-    add_testing(training, CN_VALIDATION_PASS, parameters);
-    add_testing(training, CN_TEST_PASS, parameters);
+    builder common = {.training = training, .graph = g, .parameters = parameters};
+    cn_train_sums sums = {0};
+    if (cn_training_is_shared(training)) {
+        CN_TRY(cn_train_sums_add(training, &sums));
+        common.sums = &sums;
+    }
+    add_training(training, common);
+    add_testing(training, CN_VALIDATION_PASS, common);
+    add_testing(training, CN_TEST_PASS, common);
     if (training->options.patience > 0)
         CN_TRY(add_keeping_of_best(training, parameters));
     return clnet_graph_status(g);

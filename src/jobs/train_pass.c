@@ -58,17 +58,50 @@ static clnet_status run_stretch(cn_train_run *run, int which, int64_t step, bool
     return status == CLNET_INTERRUPTED ? CLNET_OK : status;
 }
 
+// On a team, each step's last sum carries the wishes to stop or pause, so that all do so together.
+static clnet_status run_shared_steps(cn_train_run *run, int which, int64_t end, bool *paused) {
+    enum { STOP, PAUSE };
+    const cn_train_pass *pass = &run->training.passes[which];
+    stretch now = {run, which == CN_TRAINING_PASS, cn_train_pass_steps(run, CN_TRAINING_PASS),
+                   false};
+    int64_t first = cn_train_pass_steps(run, which);
+    if (!run->stopping)
+        go_on(&now, 0, 0);
+    CN_TRY(cn_worker_any(run->worker, &run->stopping));
+    bool votes[CN_VOTES] = {[STOP] = run->stopping};
+    int64_t step = first;
+    for (; step < end && !votes[STOP] && !votes[PAUSE]; step++) {
+        if (pass->window_steps > 0)
+            CN_TRY(cn_train_feed_to(run, which, step));
+        votes[STOP] = run->stopping;
+        votes[PAUSE] = now.paused;
+        int routine = cn_train_is_full(pass, step) ? pass->full_routine : pass->short_routine;
+        CN_TRY(cn_courier_step(run->courier, routine, votes, &run->waited_seconds[which]));
+        if (!run->stopping)
+            go_on(&now, step + 1 - first, 0);
+    }
+    run->stopping |= votes[STOP];
+    *paused = votes[PAUSE];
+    return votes[STOP] && step < end ? CLNET_INTERRUPTED : CLNET_OK;
+}
+
+static clnet_status run_own_steps(cn_train_run *run, int which, int64_t end, bool *paused) {
+    while (!*paused && cn_train_pass_steps(run, which) < end)
+        CN_TRY(run->stopping ? CLNET_INTERRUPTED
+                             : run_stretch(run, which, cn_train_pass_steps(run, which), paused));
+    return CLNET_OK;
+}
+
 clnet_status cn_train_pass_advance(cn_train_run *run, int which, bool *paused) {
     int64_t end = (run->epochs_done + 1) * run->training.passes[which].steps;
     double began = cn_clock_seconds();
     run->next_check = began + seconds_between_checks;
-    clnet_status status = CLNET_OK;
     *paused = false;
-    while (status == CLNET_OK && !*paused && cn_train_pass_steps(run, which) < end)
-        status = run->stopping ? CLNET_INTERRUPTED
-                               : run_stretch(run, which, cn_train_pass_steps(run, which), paused);
+    clnet_status status =
+        (run->courier ? run_shared_steps : run_own_steps)(run, which, end, paused);
     double seconds = cn_clock_seconds() - began;
     run->seconds += seconds;
+    run->training_seconds += which == CN_TRAINING_PASS ? seconds : 0;
     run->epoch_seconds += which == CN_TRAINING_PASS ? seconds : 0;
     return status;
 }

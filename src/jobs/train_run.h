@@ -4,6 +4,7 @@
 
 #include "io/checkpoint.h"
 #include "jobs/train_setup.h"
+#include "runtime/courier.h"
 #include "runtime/streaming.h"
 
 #include <stdio.h>
@@ -36,9 +37,10 @@ typedef struct {
     double affordable_from; // the time from which an epoch's end is worth a checkpoint
 } cn_train_saver;
 
-// How far each pass has come is in the session, as its routines' step counts.
+// One device's part. How far each pass has come is in the session, as its routines' step counts.
 typedef struct {
-    cn_training training;
+    cn_training training; // only worker 0's names files, and only a caller's calls back
+    cn_worker *worker;
     clnet_session *session;
     cn_weights weights; // made first, so that no work is lost for want of memory
     int64_t restored_steps;
@@ -48,7 +50,12 @@ typedef struct {
     clnet_train_summary summary;
     double seconds; // in all passes
 
-    bool stopping;     // the caller has asked for it
+    cn_courier *courier; // NULL on one device
+    double training_seconds;
+    double waited_seconds[CN_PASS_COUNT]; // for the other devices
+    int64_t aligned_steps;                // when this device last took worker 0's states
+
+    bool stopping;     // a caller has asked for it, of which the others may not know yet
     double next_check; // the time to look at the loss again
     cn_train_feed feeds[CN_PASS_COUNT];
     cn_train_log log;
@@ -81,6 +88,24 @@ clnet_status cn_train_download(cn_train_run *run, bool result);
 // Makes sure that the windows hold the batch of that step, counted over all epochs.
 clnet_status cn_train_feed_to(cn_train_run *run, int which, int64_t step);
 
+// ---- train_team.c. All workers call these together.
+
+// Refuses a process whose model, data or options are not those of the first.
+clnet_status cn_train_compare_ranks(cn_train_run *run);
+
+// Gives all workers what worker 0 has restored from the checkpoint.
+clnet_status cn_train_share_start(cn_train_run *run);
+
+// Gives all workers worker 0's figures, so that they decide alike, and now and then its states.
+clnet_status cn_train_share_epoch(cn_train_run *run, clnet_epoch *epoch);
+
+// Gives all workers worker 0's `run->weights`.
+clnet_status cn_train_share_weights(cn_train_run *run);
+
+// Fills in the worker's shares of work and time, once it has its report. This one involves no
+// other. `advice` gets the sentence for a job that is too small for its team, or stays as it is.
+void cn_train_judge_team(const cn_train_run *run, cn_phrase *advice);
+
 // ---- train_log.c
 
 // Replaces the file with a header and these epochs. All three do nothing without a path.
@@ -95,6 +120,9 @@ clnet_status cn_train_log_close(cn_train_log *log);
 
 // What must stay the same for a run to go on from a checkpoint.
 clnet_status cn_train_settings(const cn_training *training, cn_settings *settings);
+
+// Of `weights`, or with NULL of those that the model came with.
+uint64_t cn_digest_weights(const clnet_model *model, const cn_weights *weights);
 
 // ---- train_checkpoint.c. These do nothing in a run that has no checkpoint.
 

@@ -129,3 +129,15 @@ clnet_status cn_train_settings(const cn_training *training, cn_settings *setting
     add_optimizer(options, settings);
     return CLNET_OK;
 }
+
+uint64_t cn_digest_weights(const clnet_model *model, const cn_weights *weights) {
+    uint64_t digest = 0;
+    for (int i = 0; i < model->parameters.count; i++) {
+        const cn_parameter *parameter = &model->parameters.items[i];
+        const float *values = weights ? weights->values[i] : parameter->values;
+        if (values)
+            digest = cn_digest(digest, values,
+                               (size_t)cn_shape_elements(&parameter->shape) * sizeof *values);
+    }
+    return digest;
+}

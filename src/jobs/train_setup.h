@@ -4,6 +4,7 @@
 
 #include "front/model.h"
 #include "io/dataset.h"
+#include "runtime/team.h"
 
 #include <clnet/train.h>
 
@@ -15,29 +16,45 @@
 // In the order that an epoch runs them.
 enum { CN_TRAINING_PASS, CN_VALIDATION_PASS, CN_TEST_PASS, CN_PASS_COUNT };
 
+// The run of a batch's examples that is this device's. It may be empty.
+typedef struct {
+    int64_t size; // of the whole batch
+    int64_t first;
+    int64_t count;
+} cn_share;
+
 // One walk through a part of the data: full batches, and then perhaps a short one.
 typedef struct {
     cn_examples examples; // none, for a part that the run lacks
     const char *name;
     int64_t batch;
     int64_t steps;
+    cn_share full_share;
+    cn_share short_share; // of size 0, if the batch divides the count
     int full_routine;
     int short_routine;       // only if the batch does not divide the count
     const char *loss_sum;    // the name of an f32 state, which each walk starts afresh
     const char *correct_sum; // likewise, of an i32 state; NULL unless the model classifies
 
-    // Streamed examples and targets pass through two inputs, which hold the batches of so many
-    // steps, in the order that they are met.
+    // Streamed examples and targets pass through two inputs, which hold this device's shares of
+    // so many steps, in the order that they are met.
     int64_t window_steps;
+    int64_t window_rows; // for each step
     const char *windows[2];
 } cn_train_pass;
+
+// Whether that step, counted over all epochs, has a full batch.
+static inline bool cn_train_is_full(const cn_train_pass *pass, int64_t step) {
+    return step % pass->steps < pass->examples.count / pass->batch;
+}
 
 typedef struct {
     clnet_model model; // shares the caller's memory, and has this run's scale and preparation
     clnet_train_options options; // with the defaults filled in
     bool classifies;
     cn_train_pass passes[CN_PASS_COUNT];
-    int64_t window_bytes; // set it before the graph is built, to stream the data
+    int64_t window_bytes;    // set it before the graph is built, to stream the data
+    const cn_worker *worker; // likewise, to build one device's part of a team's work
 
     clnet_graph *graph; // which owns the rest
     bool *frozen;       // by parameter
@@ -45,6 +62,10 @@ typedef struct {
     const char **best; // by parameter: the state that holds it as it was at its best
     int best_routine;  // which sets those, with patience
 } cn_training;
+
+static inline bool cn_training_is_shared(const cn_training *training) {
+    return training->worker && training->worker->count > 1;
+}
 
 // ---- train_checks.c
 

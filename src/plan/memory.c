@@ -43,6 +43,8 @@ static clnet_status place(cn_plan *plan, clnet_value value) {
     const cn_node *node = cn_node_at(plan->graph, value);
     bool shared = node->op == CN_CONSTANT && !node->stored.per_replica;
     int64_t *used = shared ? &plan->shared_bytes : &plan->state_bytes;
+    // A bucket lies alike on devices of any width.
+    plan->unpadded[value] |= node->stored.bucket > 0;
     CN_TRY(cn_add_buffer(plan, shared ? CN_POOL_SHARED : CN_POOL_STATE, value,
                          &plan->buffer_of[value]));
     cn_buffer *buffer = &plan->buffers.items[plan->buffer_of[value]];

@@ -113,6 +113,14 @@ void cn_tile(const cn_plan *plan, cn_stage *stage, int64_t wanted_groups, int mo
 // Makes `stage` reduce about `count` parts of its terms, and fills `finish`, which must follow it.
 clnet_status cn_split_reduction(cn_plan *plan, cn_stage *stage, int64_t count, cn_stage *finish);
 
+// ---- buckets.c
+
+// Lists the buckets that a routine writes, once its stages have their levels.
+clnet_status cn_find_buckets(cn_plan *plan, cn_routine_plan *routine);
+
+// Whether a launch should end before this stage's level, so that a bucket can be on its way.
+bool cn_follows_bucket(const cn_plan *plan, const cn_routine_plan *routine, int stage);
+
 // ---- schedule.c
 
 // Groups levels into launches, and tiles each stage for its launch.

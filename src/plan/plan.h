@@ -60,10 +60,18 @@ typedef struct {
     int column_count;
 } cn_body;
 
+// What a routine writes of one bucket of states. Its bytes lie alike in every plan of a team.
+typedef struct {
+    int64_t offset; // in the state pool
+    int64_t bytes;
+    int level; // after which it and all buckets before it are whole
+} cn_bucket;
+
 typedef struct {
     CN_LIST(cn_stage) stages; // in the order they run
     CN_LIST(cn_launch) launches;
     CN_LIST(cn_body) bodies;
+    CN_LIST(cn_bucket) buckets; // in the order of their numbers
     bool tabled;   // one kernel walks a table of stages, instead of one kernel for each launch
     bool resident; // one serial launch, which runs many steps
     bool local_scratch;
@@ -83,7 +91,7 @@ typedef struct {
     clnet_graph *graph; // lowered. It borrows arrays from the graph that was planned.
     CN_LIST(cn_buffer) buffers;
     int *buffer_of; // by value, for inputs, constants and states
-    bool *unpadded; // by value: reshaped, so its rows must touch
+    bool *unpadded; // by value: reshaped or in a bucket, so its rows must touch
     int64_t shared_bytes;
     int64_t state_bytes; // for one replica
     int64_t input_bytes; // at the start of those

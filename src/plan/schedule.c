@@ -232,6 +232,7 @@ clnet_status cn_schedule(cn_plan *plan, cn_routine_plan *routine) {
     CN_TRY(split_long_reductions(plan, routine));
     if (!routine->stages.items)
         return CLNET_OK;
+    CN_TRY(cn_find_buckets(plan, routine));
     CN_LIST(level_cost) levels = {0};
     for (int first = 0, end = 0; first < routine->stages.count; first = end) {
         end = cn_level_end(routine, first, routine->stages.count);
@@ -242,7 +243,8 @@ clnet_status cn_schedule(cn_plan *plan, cn_routine_plan *routine) {
         cn_launch serial = {CN_LAUNCH_SERIAL, level->first_stage, level->end_stage, 1};
         if (level->serial)
             tile_serial(plan, routine, level);
-        CN_TRY(level->serial ? extend(plan, routine, serial, true)
+        CN_TRY(level->serial ? extend(plan, routine, serial,
+                                      !cn_follows_bucket(plan, routine, level->first_stage))
                              : add_wide_level(plan, routine, level));
     }
     CN_EACH (launch, routine->launches)

@@ -212,6 +212,7 @@ static int add_computation(builder *b, clnet_value value) {
     case CN_GATHER: return add_gather(b, value);
     case CN_RANDOM: {
         cn_access element = row_major(&node->shape, CN_NO_BUFFER, 0);
+        element.offset = node->random.first;
         element = in_stage(b, element, &node->shape, &node->shape);
         made.action = CN_DO_RANDOM;
         made.detail = (int)node->random.distribution;

@@ -66,8 +66,11 @@ clnet_status cn_enqueue_steps(clnet_session *session, const cn_batch *batch) {
                               .ring = batch->ring};
             CN_TRY(cn_enqueue_steps(session, &turns));
         }
-        for (int i = 0; i < routine->launches.count; i++)
+        for (int i = 0; i < routine->launches.count; i++) {
             CN_TRY(enqueue(session, batch, i, step, cn_min(at_once, batch->steps - done)));
+            if (batch->courier)
+                CN_TRY(cn_courier_after_launch(batch->courier, i));
+        }
     }
     return CLNET_OK;
 }

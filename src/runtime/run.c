@@ -129,13 +129,11 @@ static clnet_status run_batches(clnet_session *session, int routine, int64_t ste
     bool stopping = options->on_progress && !options->on_progress(options->context, 0, steps);
     for (int ring = 0; done < queued || (queued < steps && !stopping); ring = !ring) {
         if (queued < steps && !stopping) {
-            batches[ring] =
-                (cn_batch){routine,
-                           progress->steps,
-                           cn_min(cn_min(progress->batch_steps, overlapping), steps - queued),
-                           ring,
-                           NULL,
-                           NULL};
+            batches[ring] = (cn_batch){
+                .routine = routine,
+                .first_step = progress->steps,
+                .steps = cn_min(cn_min(progress->batch_steps, overlapping), steps - queued),
+                .ring = ring};
             CN_TRY(cn_enqueue_batch(session, &batches[ring]));
             queued += batches[ring].steps;
             progress->steps += batches[ring].steps;

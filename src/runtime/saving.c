@@ -31,12 +31,15 @@ static bool is_among(const char *name, const char *const *names) {
     return names && *names;
 }
 
-// A prelude's steps follow from those of the routine that it runs before.
-static bool is_prelude(const clnet_graph *graph, int routine) {
-    CN_EACH (other, graph->routines)
+// The steps of a prelude or a sequel follow from those of the routine that it runs with.
+static bool runs_with_another(const clnet_graph *graph, int routine) {
+    CN_EACH (other, graph->routines) {
+        if (other->sequel == routine)
+            return true;
         CN_EACH (prelude, other->preludes)
             if (prelude->routine == routine)
                 return true;
+    }
     return false;
 }
 
@@ -68,7 +71,7 @@ static clnet_status list_parts(clnet_session *session, const char *const *left_o
     }
     for (int routine = CN_STEP_ROUTINE; routine < graph->routines.count; routine++) {
         cn_array steps = {CLNET_I64, CN_SCALAR_SHAPE, &session->progress[routine].steps};
-        if (!is_prelude(graph, routine))
+        if (!runs_with_another(graph, routine))
             CN_TRY(add_part(parts, STEPS, graph->routines.items[routine].name,
                             (saved_part){.array = steps}));
     }
@@ -173,6 +176,33 @@ clnet_status cn_session_restore(clnet_session *session, const char *const *left_
     clnet_status status = list_parts(session, left_out, &parts);
     if (status == CLNET_OK)
         status = restore_parts(session, &parts, checkpoint);
+    cn_arena_free(&parts.arena);
+    return status;
+}
+
+static clnet_status broadcast_parts(clnet_session *session, saved_parts *parts, cn_worker *worker) {
+    void *room = make_room(parts);
+    if (!room)
+        return CLNET_ERROR_MEMORY;
+    CN_EACH (part, parts->list) {
+        size_t bytes = bytes_of(&part->array);
+        if (part->state && part->state->op == CN_INPUT)
+            continue;
+        if (part->state && worker->index == 0)
+            CN_TRY(clnet_session_read(session, part->state->name, room, bytes));
+        CN_TRY(
+            cn_worker_broadcast(worker, 0, part->state ? room : part->array.data, (int64_t)bytes));
+        if (part->state && worker->index > 0)
+            CN_TRY(clnet_session_write(session, part->state->name, room, bytes));
+    }
+    return CLNET_OK;
+}
+
+clnet_status cn_session_follow_first(clnet_session *session, cn_worker *worker) {
+    saved_parts parts = {0};
+    clnet_status status = list_parts(session, NULL, &parts);
+    if (status == CLNET_OK)
+        status = broadcast_parts(session, &parts, worker);
     cn_arena_free(&parts.arena);
     return status;
 }

@@ -7,6 +7,7 @@
 #define CN_RUNTIME_SAVING_H
 
 #include "io/checkpoint.h"
+#include "runtime/team.h"
 
 #include <clnet/session.h>
 
@@ -18,6 +19,9 @@ clnet_status cn_session_save(clnet_session *session, const char *const *left_out
 // Refuses a checkpoint whose seed, states or routines differ, before it changes anything.
 clnet_status cn_session_restore(clnet_session *session, const char *const *left_out,
                                 const cn_checkpoint *checkpoint);
+
+// Gives this session the named states and the step counts of worker 0's. All workers call it.
+clnet_status cn_session_follow_first(clnet_session *session, cn_worker *worker);
 
 // How many steps a routine has run, those before a restore included.
 int64_t cn_session_routine_steps(const clnet_session *session, int routine);

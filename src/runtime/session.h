@@ -47,7 +47,8 @@ typedef struct {
     int64_t steps;
     int ring;
     cl_event done;
-    cl_event *launched; // if set, it gets the event of a resident routine's one launch
+    cl_event *launched;         // if set, it gets the event of a resident routine's one launch
+    struct cn_courier *courier; // if set, it hears of each launch
 } cn_batch;
 
 // ---- transfer.c
@@ -102,6 +103,11 @@ clnet_status cn_check_failure_word(const clnet_session *session, const unsigned 
 // After a run that failed: leaves the device idle and the failure words clear, or the session
 // broken.
 void cn_settle(clnet_session *session, clnet_status failure);
+
+// ---- courier.c
+
+// Sends off the buckets that are whole once this launch of the step under way has run.
+clnet_status cn_courier_after_launch(struct cn_courier *courier, int launch);
 
 // ---- clblast.c
 

@@ -1,12 +1,10 @@
 #include "runtime/streaming.h"
 
 #include "base/clock.h"
-#include "io/file.h"
 #include "runtime/session.h"
 #include "runtime/target.h"
+#include "runtime/threads.h"
 
-#include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -82,20 +80,6 @@ static void *send_chunks(void *context) {
     return NULL;
 }
 
-// The thread blocks every signal, so that the caller's handlers run where they did before.
-static clnet_status start_thread(cn_stream *stream) {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int code = pthread_create(&stream->thread, NULL, send_chunks, stream);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    stream->has_thread = code == 0;
-    return code == 0 ? CLNET_OK
-                     : CN_FAIL(CLNET_ERROR_RUN, "cannot start a thread to stream the data: %s",
-                               cn_errno_phrase(code).text);
-}
-
 // ---- A stream's life
 
 static clnet_status create_slot(cn_stream *stream, slot *made) {
@@ -132,7 +116,9 @@ clnet_status cn_stream_create(clnet_session *session, const cn_stream_source *so
     CN_TRY(cn_cl_check(code, "creating a command queue"));
     for (int i = 0; i < SLOTS; i++)
         CN_TRY(create_slot(made, &made->slots[i]));
-    return start_thread(made);
+    CN_TRY(cn_start_thread(&made->thread, send_chunks, made, "stream the data"));
+    made->has_thread = true;
+    return CLNET_OK;
 }
 
 // Nothing can be done about a release that fails, so these results are not used.

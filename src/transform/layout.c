@@ -103,7 +103,21 @@ static void pass_orders_on(const clnet_graph *graph, cn_order *orders) {
         orders[value] = order_of(graph, orders, value);
 }
 
+// A state that is summed over a team must lie alike on all devices, whatever each computes it from.
+static void fix_orders_in_buckets(const clnet_graph *graph, cn_order *orders) {
+    for (clnet_value value = 1; value < graph->nodes.count; value++) {
+        const cn_node *node = cn_node_at(graph, value);
+        if (node->op != CN_STATE || !node->stored.bucket)
+            continue;
+        cn_order order = {{0}};
+        if (node->shape.rank > 2)
+            order = cn_window_order(node->shape.rank, true);
+        orders[value] = changes_memory(&node->shape, &order) ? order : (cn_order){{0}};
+    }
+}
+
 void cn_choose_orders(const clnet_graph *graph, cn_order *orders) {
+    fix_orders_in_buckets(graph, orders);
     pass_orders_on(graph, orders);
     CN_EACH (routine, graph->routines)
         CN_EACH (update, routine->updates)
@@ -114,5 +128,6 @@ void cn_choose_orders(const clnet_graph *graph, cn_order *orders) {
         CN_EACH (update, routine->updates)
             if (update->by_row)
                 orders[update->state] = (cn_order){{0}};
+    fix_orders_in_buckets(graph, orders);
     pass_orders_on(graph, orders);
 }

@@ -60,6 +60,7 @@ static void add_update(clnet_graph *graph, cn_update update) {
 void cn_rewrite_effects(cn_rewrite *rewrite, int routine, const clnet_value *values) {
     const cn_routine *old = &rewrite->from->routines.items[routine];
     rewrite->to->routine = routine;
+    rewrite->to->routines.items[routine].sequel = old->sequel;
     CN_EACH (prelude, old->preludes)
         if (cn_graph_ok(rewrite->to))
             cn_graph_keep(rewrite->to,

@@ -171,7 +171,9 @@ static element plain_element(const site *at) {
     case CN_STEP: return whole_element(node->type, at->step);
     case CN_SEED: return whole_element(node->type, (int64_t)seed);
     case CN_IOTA: return whole_element(node->type, at->flat);
-    case CN_RANDOM: return element_draw(node, seed, (uint64_t)at->step, (uint64_t)at->flat);
+    case CN_RANDOM:
+        return element_draw(node, seed, (uint64_t)at->step,
+                            (uint64_t)(node->random.first + at->flat));
     case CN_VIEW: return view_element(at);
     case CN_RESHAPE:
         return at->self
@@ -313,6 +315,31 @@ clnet_status interpreter_run_routine(interpreter *self, int routine, int64_t ste
             if (progress->steps % effects->probes.items[i].period == 0)
                 record(self, &progress->recordings[i], effects->probes.items[i].value);
         commit(self, effects, progress->steps - 1);
+    }
+    return CLNET_OK;
+}
+
+static void sum_over(interpreter *const *team, int count, clnet_value state) {
+    for (int64_t i = 0; i < total_of(team[0], state); i++) {
+        for (int other = 1; other < count; other++)
+            team[0]->values[state][i].real += team[other]->values[state][i].real;
+        for (int other = 1; other < count; other++)
+            team[other]->values[state][i] = team[0]->values[state][i];
+    }
+}
+
+clnet_status interpreter_run_team(interpreter *const *team, int count, int routine) {
+    const clnet_graph *graph = team[0]->graph;
+    const cn_routine *effects = &graph->routines.items[routine];
+    int64_t step = team[0]->routines[routine].steps;
+    for (int i = 0; i < count; i++)
+        CN_TRY(interpreter_run_routine(team[i], routine, 1));
+    CN_EACH (update, effects->updates)
+        if (cn_node_at(graph, update->state)->stored.bucket)
+            sum_over(team, count, update->state);
+    for (int i = 0; effects->sequel && i < count; i++) {
+        team[i]->routines[effects->sequel].steps = step;
+        CN_TRY(interpreter_run_routine(team[i], effects->sequel, 1));
     }
     return CLNET_OK;
 }

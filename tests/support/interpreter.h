@@ -20,6 +20,9 @@ clnet_status interpreter_run(interpreter *self, int64_t steps);
 // The same for any routine, each of which counts its own steps.
 clnet_status interpreter_run_routine(interpreter *self, int routine, int64_t steps);
 
+// One step that several devices share, whose graphs have the same ids for their summed states.
+clnet_status interpreter_run_team(interpreter *const *team, int count, int routine);
+
 // As clnet_session_write: `bytes` is one replica's size, which sets them all alike, or that of all.
 void interpreter_write(interpreter *self, const char *name, const void *data, size_t bytes);
 
