@@ -92,6 +92,7 @@ static int most_phases(const emitter *e, int first, int end) {
 static int write_kernel(emitter *e, int64_t local_slots, const char *work) {
     cn_writer *writer = &e->writer;
     const cn_routine_plan *routine = e->routine;
+    bool strands = routine == e->plan->strands;
     const char *scratch =
         routine->local_scratch
             ? cn_say(writer,
@@ -99,11 +100,13 @@ static int write_kernel(emitter *e, int64_t local_slots, const char *work) {
                      "local uchar *scratch = (local uchar *)scratch_slots;\n",
                      cn_max(1, routine->scratch_bytes / 8))
             : cn_say(writer,
-                     "global uchar *scratch = all_scratch + get_group_id(1) * %" PRId64 ";\n",
-                     routine->scratch_bytes);
+                     "global uchar *scratch = all_scratch + get_group_id(%d) * %" PRId64 ";\n",
+                     !strands, routine->scratch_bytes);
     int kernel = e->program->kernel_count++;
     cn_text_add(&e->functions, "\n%s",
-                CN_FILL(writer, cn_kernel_launch, {"name", cn_kernel_name(kernel).text},
+                CN_FILL(writer, strands ? cn_kernel_strands : cn_kernel_launch,
+                        {"name", cn_kernel_name(kernel).text},
+                        {"header", cn_say_integer(writer, CN_RING_HEADER)},
                         {"local_slots", cn_say_integer(writer, cn_max(1, local_slots))},
                         {"state_bytes", cn_say_integer(writer, e->plan->state_bytes)},
                         {"scratch", scratch}, {"work", work}));
@@ -216,9 +219,9 @@ static cn_call call_for(emitter *e, const cn_launch *launch) {
                                             : call_tabled_wide(e, launch);
 }
 
-static clnet_status write_routine(emitter *e, int index) {
+static clnet_status write_routine(emitter *e, int index, const cn_routine_plan *routine) {
     e->index = index;
-    e->routine = &e->plan->routines[index];
+    e->routine = routine;
     e->table_kernels[0] = e->table_kernels[1] = -1;
     e->product_kernels = CN_NEW(&e->writer.arena, int, e->routine->bodies.count);
     cn_call *calls = CN_NEW(&e->program->arena, cn_call, e->routine->launches.count);
@@ -230,6 +233,15 @@ static clnet_status write_routine(emitter *e, int index) {
     for (int i = 0; i < e->routine->launches.count; i++)
         calls[i] = call_for(e, &e->routine->launches.items[i]);
     return e->writer.status;
+}
+
+// All routines are written as if they were the first, and each then gets its own launch's call.
+static clnet_status write_strands(emitter *e) {
+    CN_TRY(write_routine(e, CN_STEP_ROUTINE, e->plan->strands));
+    cn_call *calls = e->program->calls[CN_STEP_ROUTINE];
+    for (int routine = CN_STEP_ROUTINE; routine < e->plan->graph->routines.count; routine++)
+        e->program->calls[routine] = &calls[routine];
+    return CLNET_OK;
 }
 
 // GPUs work with 32-bit positions much faster, where those reach far enough.
@@ -279,7 +291,10 @@ static clnet_status write_program(emitter *e) {
         return CLNET_ERROR_MEMORY;
     push(e, 0); // a buffer cannot be empty
     for (int routine = 0; routine < plan->graph->routines.count; routine++)
-        CN_TRY(write_routine(e, routine));
+        if (!cn_runs_in_strands(plan, routine))
+            CN_TRY(write_routine(e, routine, &plan->routines[routine]));
+    if (plan->strands)
+        CN_TRY(write_strands(e));
     cn_text text = {0};
     cn_text_add(&text, "%s",
                 CN_FILL(writer, cn_kernel_common,

@@ -16,6 +16,7 @@ extern const char cn_kernel_launch[];
 extern const char cn_kernel_maths[];
 extern const char cn_kernel_random[];
 extern const char cn_kernel_speed[];
+extern const char cn_kernel_strands[];
 extern const char cn_kernel_table_groups[];
 extern const char cn_kernel_table_serial[];
 extern const char cn_kernel_table_shares[];

@@ -2,6 +2,7 @@
 #include "front/layer.h"
 #include "transform/arithmetic.h"
 
+#include <Random123/philox.h>
 #include <math.h>
 
 static clnet_value add_state(clnet_graph *graph, const cn_parameter *parameter) {
@@ -20,6 +21,18 @@ static clnet_value add_state(clnet_graph *graph, const cn_parameter *parameter) 
     if (parameter->centre != 0)
         first = cn_with_number(graph, CN_ADD, first, parameter->centre);
     return clnet_state_from(graph, parameter->name, first);
+}
+
+void cn_parameter_draw(const clnet_model *model, int index, uint64_t seed, float *values) {
+    const cn_parameter *parameter = &model->parameters.items[index];
+    philox4x32_key_t key = {{(uint32_t)seed, (uint32_t)(seed >> 32)}};
+    int64_t count = cn_shape_elements(&parameter->shape);
+    for (int64_t i = 0; i < count; i++) {
+        philox4x32_ctr_t counter = {
+            {(uint32_t)i, (uint32_t)index + (uint32_t)(i >> 32 << 24), UINT32_MAX, UINT32_MAX}};
+        float draw = (float)(philox4x32(counter, key).v[0] >> 8) * 0x1p-24F;
+        values[i] = (draw - 0.5F) * (float)(2 * parameter->bound) + (float)parameter->centre;
+    }
 }
 
 clnet_value *cn_model_add_states(clnet_graph *graph, const clnet_model *model) {

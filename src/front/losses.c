@@ -5,7 +5,8 @@
 
 enum {
     ALONG_ROWS = 1 << 1,
-    // Up to here, an exp for every pair of classes costs less than two more stages.
+    // Up to here, an exp for every pair of classes costs less than two more stages, unless
+    // they are a strand's, which cost no launch.
     MOST_PAIRED_CLASSES = 16,
 };
 
@@ -40,7 +41,7 @@ static clnet_value plain_softmax(clnet_graph *g, clnet_value rows) {
 }
 
 static clnet_value softmax(clnet_graph *g, clnet_value rows) {
-    if (width_of(g, rows) > MOST_PAIRED_CLASSES)
+    if (width_of(g, rows) > MOST_PAIRED_CLASSES || g->in_strands)
         return plain_softmax(g, rows);
     // p[j] = 1 / sum over k of exp(x[k] - x[j]). An overflow gives 0, which is right.
     clnet_value others = cn_unsqueeze(g, rows, 2);
@@ -81,7 +82,7 @@ clnet_value cn_mean_loss_gradient(clnet_graph *graph, clnet_loss loss, clnet_val
     return cn_with_number(graph, CN_MUL, errors, factor / examples);
 }
 
-static clnet_value first_largest(clnet_graph *g, clnet_value rows) {
+clnet_value cn_first_largest(clnet_graph *g, clnet_value rows) {
     int64_t width = width_of(g, rows);
     clnet_value is_largest =
         cn_binary(g, CN_EQUAL, rows, cn_reduce(g, CLNET_REDUCE_MAX, rows, ALONG_ROWS));
@@ -92,6 +93,6 @@ static clnet_value first_largest(clnet_graph *g, clnet_value rows) {
 
 clnet_value cn_examples_correct(clnet_graph *graph, clnet_value outputs, clnet_value targets) {
     clnet_value wanted =
-        are_class_numbers(graph, outputs, targets) ? targets : first_largest(graph, targets);
-    return cn_binary(graph, CN_EQUAL, first_largest(graph, outputs), wanted);
+        are_class_numbers(graph, outputs, targets) ? targets : cn_first_largest(graph, targets);
+    return cn_binary(graph, CN_EQUAL, cn_first_largest(graph, outputs), wanted);
 }

@@ -29,4 +29,7 @@ clnet_value cn_mean_loss_gradient(clnet_graph *graph, clnet_loss loss, clnet_val
 // Whether each example's first largest output is where its first largest target is.
 clnet_value cn_examples_correct(clnet_graph *graph, clnet_value outputs, clnet_value targets);
 
+// For each row, the place of its first largest element, as i32 [examples, 1].
+clnet_value cn_first_largest(clnet_graph *g, clnet_value rows);
+
 #endif

@@ -97,6 +97,10 @@ int64_t cn_first_not_finite(const float *values, int64_t count);
 // Fails unless the parameter has values.
 clnet_status cn_parameter_check_set(const cn_parameter *parameter);
 
+// The first values that cn_model_add_states gives a parameter that has none, as the first draws of
+// a graph with this seed.
+void cn_parameter_draw(const clnet_model *model, int index, uint64_t seed, float *values);
+
 // Adds one state for each parameter, under its name, and returns them in the graph's memory.
 clnet_value *cn_model_add_states(clnet_graph *graph, const clnet_model *model);
 

@@ -172,6 +172,7 @@ struct clnet_graph {
     CN_LIST(cn_routine) routines;
     int routine; // where clnet_set_next and clnet_probe go
     int64_t replicas;
+    bool in_strands; // its routines have no probes, and run side by side: see runtime/strands.h
     int random_streams;
     const char *label;
     cn_index shared; // pure nodes by content, so that equal values have equal ids

@@ -119,6 +119,10 @@ clnet_status cn_share_bodies(cn_plan *plan, int index, cn_arena *arena) {
     routine->tabled = (cn_runs_briefly(plan, index) && routine->stages.count > 1) ||
                       plan->schedule == CLNET_SCHEDULE_NO_BATCH ||
                       is_too_long_to_write_out(plan, routine);
+    return cn_find_bodies(plan, routine, arena);
+}
+
+clnet_status cn_find_bodies(cn_plan *plan, cn_routine_plan *routine, cn_arena *arena) {
     cn_index known = {0};
     cn_ints key = {0};
     for (int i = 0; i < routine->stages.count; i++) {

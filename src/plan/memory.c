@@ -6,6 +6,7 @@ enum {
     REPLICA_ALIGNMENT = 128,
     RING_BYTES_WANTED = 1 << 20,
     LARGEST_PADDED_CONSTANT = 16 << 20,
+    RESERVED_LOCAL_BYTES = 1024, // left to the driver
     MOST_GAPS = 1024, // each array searches them all, so more would make packing quadratic
 };
 
@@ -181,6 +182,12 @@ clnet_status cn_pack_scratch(cn_plan *plan, cn_routine_plan *routine, int first_
     return status;
 }
 
+bool cn_scratch_fits_group(const cn_plan *plan, const cn_routine_plan *routine) {
+    return plan->target.shape == CN_GPU_SHAPE &&
+           routine->scratch_bytes + 8 * routine->partial_count + RESERVED_LOCAL_BYTES <=
+               plan->target.local_bytes;
+}
+
 static int64_t sample_bytes(const cn_plan *plan, const cn_buffer *buffer) {
     return cn_size_product(cn_dense_bytes(buffer), plan->graph->replicas);
 }
@@ -219,6 +226,11 @@ int64_t cn_plan_pool_bytes(const cn_plan *plan, cn_pool pool) {
     }
     if (pool == CN_POOL_STATE || pool == CN_POOL_SCRATCH)
         bytes = cn_size_product(bytes, plan->graph->replicas);
+    const cn_routine_plan *strands = plan->strands;
+    if (strands && pool == CN_POOL_SCRATCH && !strands->local_scratch)
+        bytes = cn_max(bytes, cn_size_product(strands->scratch_bytes, plan->strand_groups));
+    if (strands && pool == CN_POOL_RING)
+        bytes = cn_max(bytes, strands->ring_bytes);
     return cn_size_sum(bytes, CN_POOL_SLACK);
 }
 

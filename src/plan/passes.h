@@ -26,6 +26,9 @@ clnet_status cn_add_array(cn_plan *plan, cn_buffer array, int *index);
 // Gives offsets to a routine's scratch buffers, which start at `first_buffer`, by lifetime.
 clnet_status cn_pack_scratch(cn_plan *plan, cn_routine_plan *routine, int first_buffer);
 
+// Whether a resident routine's scratch can lie in local memory.
+bool cn_scratch_fits_group(const cn_plan *plan, const cn_routine_plan *routine);
+
 // Bounds the steps in a batch by the ring's size, and gives each probe its part of the ring.
 void cn_place_ring(cn_plan *plan, int index);
 
@@ -133,5 +136,13 @@ void cn_bound_batches(cn_plan *plan, int index);
 
 // Shares bodies among stages, and merges launches of products that then have the same one.
 clnet_status cn_share_bodies(cn_plan *plan, int index, cn_arena *arena);
+
+// The same for stages that are known to be tabled or not.
+clnet_status cn_find_bodies(cn_plan *plan, cn_routine_plan *routine, cn_arena *arena);
+
+// ---- strands.c
+
+// Fills `plan->strands`, once all routines are planned.
+clnet_status cn_join_strands(cn_plan *plan);
 
 #endif

@@ -6,9 +6,6 @@
 
 #include <stdlib.h>
 
-// Local memory that is left to the driver.
-enum { RESERVED_LOCAL_BYTES = 1024 };
-
 static cn_product_rules product_rules(const cn_plan *plan, int64_t replicas) {
     const cn_target *target = &plan->target;
     int64_t units = cn_divide_up(target->compute_units, replicas);
@@ -67,10 +64,7 @@ static clnet_status plan_routine(cn_plan *plan, int index, cn_arena *arena) {
     CN_TRY(cn_build_stages(plan, index, &fusion, arena));
     CN_TRY(cn_schedule(plan, routine));
     CN_TRY(cn_pack_scratch(plan, routine, first_scratch_buffer));
-    routine->local_scratch =
-        routine->resident && plan->target.shape == CN_GPU_SHAPE &&
-        routine->scratch_bytes + 8 * routine->partial_count + RESERVED_LOCAL_BYTES <=
-            plan->target.local_bytes;
+    routine->local_scratch = routine->resident && cn_scratch_fits_group(plan, routine);
     return CLNET_OK;
 }
 
@@ -78,7 +72,7 @@ static clnet_status plan_routine(cn_plan *plan, int index, cn_arena *arena) {
 static clnet_status finish_routine(cn_plan *plan, int index, cn_arena *arena) {
     cn_bound_batches(plan, index);
     cn_place_ring(plan, index);
-    return cn_share_bodies(plan, index, arena);
+    return cn_runs_in_strands(plan, index) ? CLNET_OK : cn_share_bodies(plan, index, arena);
 }
 
 static clnet_status for_each_routine(cn_plan *plan,
@@ -141,6 +135,8 @@ static clnet_status make_plan(cn_plan *plan, const clnet_graph *graph) {
         return CLNET_ERROR_MEMORY;
     CN_TRY(for_each_routine(plan, plan_routine));
     CN_TRY(for_each_routine(plan, finish_routine));
+    if (graph->in_strands)
+        CN_TRY(cn_join_strands(plan));
     CN_TRY(check_fit(plan));
     return cn_plan_verify(plan);
 }
@@ -155,6 +151,10 @@ clnet_status cn_plan_create(const clnet_graph *graph, const cn_target *target,
         return CN_OUT_OF_MEMORY();
     made->target = *target;
     made->schedule = schedule;
+    if (graph->in_strands) {
+        made->schedule = CLNET_SCHEDULE_RESIDENT;
+        made->target.clblast_from = 0;
+    }
     clnet_status status = make_plan(made, graph);
     if (status == CLNET_OK && is_too_large_for_clblast(made)) {
         cn_target own_products = *target;

@@ -97,7 +97,19 @@ typedef struct {
     int64_t input_bytes; // at the start of those
     int input_count;     // their buffers are the first
     cn_routine_plan *routines;
+    // Of a graph in strands: the stages of all routines, which share their bodies. Launch r is
+    // routine r's, and is empty for the setup routine.
+    cn_routine_plan *strands;
+    int64_t strand_groups; // the most in a launch
 } cn_plan;
+
+// A launch of strands finds them in the ring, after its header: the count of those taken so far,
+// then each one's first round, end round and replica, all as 32-bit integers.
+enum { CN_STRAND_WORDS = 3 };
+
+static inline bool cn_runs_in_strands(const cn_plan *plan, int routine) {
+    return plan->graph->in_strands && routine != CN_SETUP_ROUTINE;
+}
 
 // Fails with CLNET_ERROR_DEVICE if the target cannot hold or run the graph.
 clnet_status cn_plan_create(const clnet_graph *graph, const cn_target *target,

@@ -12,6 +12,7 @@ enum {
     CACHED_FLOATS = 16384, // an operand this small stays near the core
     LIGHT_COST = 16,       // inner code this cheap is bound by memory or by its accumulators
     TERMS_AT_ONCE = 4,
+    USUAL_TILE_ROWS = 6,
     LEAST_TERMS = 4, // for each work-item of a team
 };
 
@@ -85,6 +86,12 @@ static int vector_registers(const cn_plan *plan) {
     return plan->target.vector_width >= 16 ? 32 : 16;
 }
 
+// Strands hold many sizes of the same stage. Tiles that suit each would save less time than their
+// code takes to compile.
+static bool wants_one_tiling(const cn_plan *plan) {
+    return plan->graph->in_strands;
+}
+
 static void tile_cpu_loops(const cn_plan *plan, cn_stage *stage, int64_t wanted_groups) {
     cn_tiling *tiling = &stage->tiling;
     stage->work = choose_vector_axes(plan, stage) * plan->target.vector_width;
@@ -106,6 +113,7 @@ static void tile_cpu_loops(const cn_plan *plan, cn_stage *stage, int64_t wanted_
         // Light code waits on memory, and prefetchers fetch whole pages: two cores that each take
         // half of every page need as long as one that takes it all.
         int64_t page = PAGE_FLOATS / tiling->outer_width;
+        page = wants_one_tiling(plan) ? 1 : page;
         share = tiling->tile_columns = even_piece(vectors, light ? page : cn_min(share, page));
         tiling->unrolled = light && share <= vector_registers(plan) / 2 && vectors % share == 0;
         // Accumulators in memory are loaded and stored less often if they take several terms at
@@ -144,6 +152,11 @@ static void tile_cpu_product(const cn_plan *plan, cn_stage *stage) {
     tiling->tile_columns = even_piece(vectors, registers / 8);
     // Three quarters of the registers hold sums, and the rest the operands.
     choose_tile_rows(stage, cn_min(12, 3 * registers / 4 / tiling->tile_columns));
+    if (wants_one_tiling(plan) && cn_product_rows(stage) == stage->extents[columns - 1] &&
+        cn_product_rows(stage) >= USUAL_TILE_ROWS) {
+        tiling->tile_rows = USUAL_TILE_ROWS;
+        tiling->tile_columns = 2;
+    }
     // Then each core writes whole rows. Else it keeps one panel of the right operand in its cache.
     tiling->by_rows = stage->extents[columns] * cn_stage_terms(stage) <= CACHED_FLOATS;
     stage->span = (int64_t)tiling->tile_columns * tiling->outer_width;

@@ -16,6 +16,24 @@ clnet_status cn_bind_kernels(clnet_session *session) {
     return CLNET_OK;
 }
 
+clnet_status cn_enqueue_call(clnet_session *session, const cn_batch *batch, cn_call call,
+                             int64_t first_step, int64_t steps, const int64_t groups[2]) {
+    cl_kernel kernel = session->kernels[call.kernel];
+    CN_TRY(SET_ARGUMENT(kernel, CN_POOL_RING, cl_mem, session->rings[batch->ring]));
+    CN_TRY(SET_ARGUMENT(kernel, CN_ARGUMENT_FIRST_STEP, cl_long, first_step));
+    CN_TRY(SET_ARGUMENT(kernel, CN_ARGUMENT_STEPS, cl_int, (cl_int)steps));
+    CN_TRY(SET_ARGUMENT(kernel, CN_ARGUMENT_RING_STEP, cl_long, batch->first_step));
+    CN_TRY(SET_ARGUMENT(kernel, CN_ARGUMENT_FIRST, cl_int, call.first));
+    CN_TRY(SET_ARGUMENT(kernel, CN_ARGUMENT_END, cl_int, call.end));
+    size_t group[2] = {(size_t)session->plan->target.group_size, 1};
+    size_t grid[2] = {group[0] * (size_t)groups[0], (size_t)groups[1]};
+    session->report.launches++;
+    return cn_cl_check(
+        clEnqueueNDRangeKernel(session->queue, kernel, 2, NULL, grid, group, 0, NULL,
+                               batch->launched ? batch->launched : cn_time_kernel(session->timing)),
+        "launching a kernel");
+}
+
 static clnet_status enqueue(clnet_session *session, const cn_batch *batch, int index,
                             int64_t first_step, int64_t steps) {
     const cn_routine_plan *routine = &session->plan->routines[batch->routine];
@@ -23,21 +41,9 @@ static clnet_status enqueue(clnet_session *session, const cn_batch *batch, int i
     cn_timing_begin_launch(session->timing, batch->routine, index, first_step, steps);
     if (launch->kind == CN_LAUNCH_CLBLAST)
         return cn_enqueue_clblast(session, routine, &routine->stages.items[launch->first_stage]);
-    const cn_call *call = &session->program.calls[batch->routine][index];
-    cl_kernel kernel = session->kernels[call->kernel];
-    CN_TRY(SET_ARGUMENT(kernel, CN_POOL_RING, cl_mem, session->rings[batch->ring]));
-    CN_TRY(SET_ARGUMENT(kernel, CN_ARGUMENT_FIRST_STEP, cl_long, first_step));
-    CN_TRY(SET_ARGUMENT(kernel, CN_ARGUMENT_STEPS, cl_int, (cl_int)steps));
-    CN_TRY(SET_ARGUMENT(kernel, CN_ARGUMENT_RING_STEP, cl_long, batch->first_step));
-    CN_TRY(SET_ARGUMENT(kernel, CN_ARGUMENT_FIRST, cl_int, call->first));
-    CN_TRY(SET_ARGUMENT(kernel, CN_ARGUMENT_END, cl_int, call->end));
-    size_t group[2] = {(size_t)session->plan->target.group_size, 1};
-    size_t grid[2] = {group[0] * (size_t)launch->groups, (size_t)session->plan->graph->replicas};
-    session->report.launches++;
-    return cn_cl_check(
-        clEnqueueNDRangeKernel(session->queue, kernel, 2, NULL, grid, group, 0, NULL,
-                               batch->launched ? batch->launched : cn_time_kernel(session->timing)),
-        "launching a kernel");
+    return cn_enqueue_call(session, batch, session->program.calls[batch->routine][index],
+                           first_step, steps,
+                           (int64_t[]){launch->groups, session->plan->graph->replicas});
 }
 
 clnet_status cn_warm_kernels(clnet_session *session) {

@@ -7,7 +7,7 @@
 #include <clnet/profile.h>
 
 // The advice depends on it.
-typedef enum { CN_ANY_JOB, CN_SIMULATING, CN_TRAINING, CN_INFERRING } cn_job_kind;
+typedef enum { CN_ANY_JOB, CN_SIMULATING, CN_TRAINING, CN_INFERRING, CN_SWEEPING } cn_job_kind;
 
 typedef enum { CN_KERNEL, CN_UPLOAD, CN_DOWNLOAD, CN_COMMAND_KINDS } cn_command_kind;
 

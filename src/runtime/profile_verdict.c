@@ -51,6 +51,7 @@ static clnet_limit find_limit(const clnet_profile *profile, const kernel_facts *
 
 static const char *how_to_widen(cn_job_kind job) {
     return job == CN_SIMULATING ? "add replicas"
+           : job == CN_SWEEPING ? "sweep more networks at once"
            : job == CN_ANY_JOB  ? "add replicas or use larger arrays"
                                 : "use a larger batch";
 }
@@ -60,12 +61,14 @@ static cn_phrase advice_for(const clnet_profile *profile, clnet_limit limit) {
         [CN_ANY_JOB] = "keep arrays on the device, or probe less often",
         [CN_SIMULATING] = "probe fewer values, or give the probes longer periods",
         [CN_TRAINING] = "use data that fits the device, or save checkpoints less often",
-        [CN_INFERRING] = "use smaller inputs and outputs, or do more of the work in the model"};
+        [CN_INFERRING] = "use smaller inputs and outputs, or do more of the work in the model",
+        [CN_SWEEPING] = "train for more epochs, or sweep larger networks"};
     static const char *const to_wait_less[] = {
         [CN_ANY_JOB] = "run more steps in each call, and keep callbacks short",
         [CN_SIMULATING] = "probe fewer values, or save them to a faster disk",
         [CN_TRAINING] = "use longer epochs and data that fits the device, or save less often",
-        [CN_INFERRING] = "put a larger batch in each call"};
+        [CN_INFERRING] = "put a larger batch in each call",
+        [CN_SWEEPING] = "sweep more networks at once"};
     if (limit == CLNET_LIMIT_TRANSFERS || limit == CLNET_LIMIT_HOST)
         return cn_phrase_of(
             "%s", (limit == CLNET_LIMIT_HOST ? to_wait_less : to_move_less)[profile->job]);

@@ -8,6 +8,11 @@
 clnet_status cn_session_run_routine(clnet_session *session, int routine, int64_t steps,
                                     const clnet_run_options *options);
 
+// Reads 4-byte scalar states into values[replica][index], in one transfer of all that lies between
+// them. So make them one after the other.
+clnet_status cn_session_read_scalars(clnet_session *session, int count, const char *const *names,
+                                     void *values);
+
 // Fails as clnet_session_create would if the graph is too large for the device. It reads no
 // constant's data, so a front end can ask before it spends time or memory on weights.
 clnet_status cn_session_check_fit(clnet_device *device, const clnet_graph *graph,

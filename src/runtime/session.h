@@ -55,6 +55,10 @@ typedef struct {
 
 clnet_status cn_create_buffer(clnet_session *session, int64_t bytes, cl_mem *buffer);
 
+// Returns when the bytes are on the device.
+clnet_status cn_write_now(clnet_session *session, cl_mem buffer, int64_t offset, int64_t bytes,
+                          const void *data);
+
 // Transfers overlap with kernels only if they use pinned memory.
 clnet_status cn_pin_host_memory(clnet_session *session, cl_command_queue queue, size_t bytes,
                                 cl_mem *pinned, unsigned char **mapped);
@@ -72,6 +76,10 @@ clnet_status cn_upload_first_state(clnet_session *session);
 
 // Gives each kernel the arguments that never change.
 clnet_status cn_bind_kernels(clnet_session *session);
+
+// Queues one launch, whose groups lie along both dimensions of `groups`.
+clnet_status cn_enqueue_call(clnet_session *session, const cn_batch *batch, cn_call call,
+                             int64_t first_step, int64_t steps, const int64_t groups[2]);
 
 // Launches each kernel for no steps, since some drivers finish compiling only then.
 clnet_status cn_warm_kernels(clnet_session *session);

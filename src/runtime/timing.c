@@ -6,6 +6,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 // The ring holds several of the run loop's batches, so that it never makes the device wait.
 enum { RING_EVENTS = 4096, COLLECTED_AT_ONCE = 4 };
@@ -177,6 +178,30 @@ void cn_timing_begin_launch(cn_timing *timing, int routine, int launch, int64_t 
     cn_profile_count(&profile->rows.items[row], first_step, steps);
     timing->launch = (awaited){.command = {.kind = CN_KERNEL, .row = row, .amount = steps},
                                .ends_several = is_clblast};
+}
+
+void cn_timing_begin_strands(cn_timing *timing, const cn_strands *strands, int64_t groups) {
+    if (!timing)
+        return;
+    const clnet_graph *graph = timing->plan->graph;
+    const char *name = graph->routines.items[strands->items[0].routine].name;
+    int named = CN_STEP_ROUTINE;
+    while (strcmp(graph->routines.items[named].name, name) != 0)
+        named++;
+    cn_timing_begin_launch(timing, named, 0, strands->first_step, 0);
+    if (timing->profile->error.status != CLNET_OK)
+        return;
+    timing->launch.command.amount = strands->steps;
+    cn_profile_row *row = &timing->profile->rows.items[timing->launch.command.row];
+    row->launch.groups = row->launch.flops == 0 ? groups : cn_max(row->launch.groups, groups);
+    row->busy_units = (double)cn_min(row->launch.groups, timing->plan->target.compute_units);
+    double runs = (double)strands->steps / (double)graph->replicas;
+    for (int i = 0; i < strands->count; i++) {
+        CN_EACH (part, timing->rows[strands->items[i].routine][0].row.costs) {
+            row->launch.flops += runs * part->cost.flops;
+            row->launch.bytes += runs * part->cost.bytes;
+        }
+    }
 }
 
 void cn_timing_end_batch(cn_timing *timing) {

@@ -5,6 +5,7 @@
 
 #include "runtime/opencl.h"
 #include "runtime/profile.h"
+#include "runtime/strands.h"
 
 typedef struct cn_timing cn_timing;
 
@@ -18,6 +19,9 @@ void cn_timing_destroy(cn_timing *timing);
 // Says which launch the next kernels belong to, and counts its work.
 void cn_timing_begin_launch(cn_timing *timing, int routine, int launch, int64_t first_step,
                             int64_t steps);
+
+// The same for strands. Their launch counts as one of the first routine that has the first's name.
+void cn_timing_begin_strands(cn_timing *timing, const cn_strands *strands, int64_t groups);
 
 // Says that the host now turns to other things than launching.
 void cn_timing_end_batch(cn_timing *timing);

@@ -21,8 +21,8 @@ typedef struct {
     bool state_only; // the shared pool is there already
 } uploader;
 
-static clnet_status write_now(clnet_session *session, cl_mem buffer, int64_t offset, int64_t bytes,
-                              const void *data) {
+clnet_status cn_write_now(clnet_session *session, cl_mem buffer, int64_t offset, int64_t bytes,
+                          const void *data) {
     session->report.bytes_to_device += bytes;
     return cn_cl_check(clEnqueueWriteBuffer(session->queue, buffer, CL_TRUE, (size_t)offset,
                                             (size_t)bytes, data, 0, NULL,
@@ -33,14 +33,15 @@ static clnet_status write_now(clnet_session *session, cl_mem buffer, int64_t off
 static clnet_status flush(uploader *up) {
     int64_t bytes = up->staged;
     up->staged = 0;
-    return bytes > 0 ? write_now(up->session, up->pool, up->offset, bytes, up->staging) : CLNET_OK;
+    return bytes > 0 ? cn_write_now(up->session, up->pool, up->offset, bytes, up->staging)
+                     : CLNET_OK;
 }
 
 static clnet_status put(uploader *up, int64_t offset, int64_t bytes, const unsigned char *data) {
     if (offset + bytes - up->offset > STAGING_BYTES)
         CN_TRY(flush(up));
     if (bytes > STAGING_BYTES)
-        return write_now(up->session, up->pool, offset, bytes, data);
+        return cn_write_now(up->session, up->pool, offset, bytes, data);
     if (up->staged == 0)
         up->offset = offset;
     memset(up->staging + up->staged, 0, (size_t)(offset - up->offset - up->staged));
@@ -163,7 +164,7 @@ clnet_status cn_upload_model(clnet_session *session) {
                               &session->pinned, &session->drained));
     int64_t table_bytes = session->program.table.count * (int64_t)sizeof(int64_t);
     CN_TRY(cn_create_buffer(session, table_bytes, &session->table));
-    CN_TRY(write_now(session, session->table, 0, table_bytes, session->program.table.items));
+    CN_TRY(cn_write_now(session, session->table, 0, table_bytes, session->program.table.items));
     return upload((uploader){.session = session}, NULL, NULL, false);
 }
 
@@ -280,4 +281,52 @@ clnet_status clnet_session_read(clnet_session *session, const char *name, void *
                         (unsigned char *)data + replica * cn_dense_bytes(buffer)));
     session->report.run_seconds += cn_clock_seconds() - began;
     return CLNET_OK;
+}
+
+static clnet_status read_span(clnet_session *session, int64_t start, int64_t bytes, void *data) {
+    const cn_plan *plan = session->plan;
+    int64_t total = bytes * plan->graph->replicas;
+    double began = cn_clock_seconds();
+    cl_int code = clEnqueueReadBufferRect(
+        session->queue, session->pools[CN_POOL_STATE], CL_TRUE, (size_t[3]){(size_t)start},
+        (size_t[3]){0}, (size_t[3]){(size_t)bytes, (size_t)plan->graph->replicas, 1},
+        (size_t)plan->state_bytes, 0, 0, 0, data, 0, NULL,
+        cn_time_transfer(session->timing, CN_DOWNLOAD, total));
+    session->report.bytes_from_device += total;
+    session->report.run_seconds += cn_clock_seconds() - began;
+    return cn_cl_check(code, "downloading an array");
+}
+
+static clnet_status read_scalars(clnet_session *session, int count, const char *const *names,
+                                 unsigned char *values, cn_arena *arena) {
+    enum { SIZE = sizeof(float) };
+    int64_t replicas = session->plan->graph->replicas;
+    int64_t *offsets = CN_NEW(arena, int64_t, count);
+    if (!offsets)
+        return CLNET_ERROR_MEMORY;
+    int64_t start = session->plan->state_bytes;
+    int64_t end = 0;
+    for (int i = 0; i < count; i++) {
+        const cn_buffer *buffer = NULL;
+        CN_TRY(find_array(session, names[i], values, SIZE, &buffer));
+        CN_TRY(check_size(session, buffer, (size_t)(SIZE * replicas)));
+        offsets[i] = buffer->offset;
+        start = cn_min(start, buffer->offset);
+        end = cn_max(end, buffer->offset + SIZE);
+    }
+    unsigned char *span = CN_NEW(arena, unsigned char, (end - start) * replicas);
+    CN_TRY(span ? read_span(session, start, end - start, span) : CLNET_ERROR_MEMORY);
+    for (int64_t replica = 0; replica < replicas; replica++)
+        for (int i = 0; i < count; i++)
+            memcpy(values + (replica * count + i) * SIZE,
+                   span + replica * (end - start) + (offsets[i] - start), SIZE);
+    return CLNET_OK;
+}
+
+clnet_status cn_session_read_scalars(clnet_session *session, int count, const char *const *names,
+                                     void *values) {
+    cn_arena arena = {0};
+    clnet_status status = read_scalars(session, count, names, values, &arena);
+    cn_arena_free(&arena);
+    return status;
 }

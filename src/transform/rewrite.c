@@ -9,6 +9,7 @@ clnet_status cn_rewrite_begin(cn_rewrite *rewrite, const clnet_graph *from) {
     if (!rewrite->to || !rewrite->needed || !rewrite->values)
         return CLNET_ERROR_MEMORY;
     clnet_graph_set_replicas(rewrite->to, from->replicas);
+    rewrite->to->in_strands = from->in_strands;
     for (int routine = 0; routine < from->routines.count; routine++) {
         cn_routine_mark(from, &from->routines.items[routine], rewrite->needed);
         if (routine > CN_STEP_ROUTINE)
