@@ -84,7 +84,7 @@ static clnet_value rows_of(clnet_graph *g, const cn_array *array, clnet_value ro
 static clnet_status add_blocks(builder *b) {
     clnet_graph *g = b->graph;
     cn_sweep_graph *sweep = b->sweep;
-    for (clnet_sweep_part part = 0; part < CN_SWEEP_PARTS; part++)
+    for (clnet_sweep_part part = 0; part <= CLNET_SWEEP_TEST; part++)
         sweep->blocks[part + 1] =
             sweep->blocks[part] +
             cn_divide_up(cn_part_count(&sweep->data->task, part), sweep->batch);
@@ -95,7 +95,7 @@ static clnet_status add_blocks(builder *b) {
                            CN_NEW(&g->arena, float, places), CN_NEW(&g->arena, int32_t, blocks)};
     if (!tables.rows || !tables.weights || !tables.factors || !tables.starts_part)
         return CLNET_ERROR_MEMORY;
-    for (clnet_sweep_part part = 0; part < CN_SWEEP_PARTS; part++)
+    for (clnet_sweep_part part = 0; part <= CLNET_SWEEP_TEST; part++)
         fill_part(sweep, part, &tables);
     clnet_value rows =
         add_shuffling(b, cn_borrowed_constant(g, CLNET_I32, shape, tables.rows, false), shape);
