@@ -24,7 +24,8 @@ static void find_fixed(const clnet_graph *graph, hoist_facts *facts) {
             own->source_bytes = cn_max(own->source_bytes, facts[node->inputs[i]].source_bytes);
         }
         bool works = cn_op_computes(node->op) || node->op == CN_CONCAT;
-        own->kept = own->fixed && works && bytes <= cn_max(SMALL_BYTES, own->source_bytes);
+        // Strands are one kernel, and a second for the setup would take longer than it saves.
+        own->kept = own->fixed && works && !graph->in_strands && bytes <= cn_max(SMALL_BYTES, own->source_bytes);
     }
 }
 
