@@ -2,6 +2,10 @@
 INLINE $T$W load_$T$N(global const $T *from) {
 #if $N == 1
     return *from;
+#elif defined(__clang__)
+    // PoCL's vload can end as several narrow loads.
+    typedef $T$W __attribute__((aligned(sizeof($T)), may_alias)) unaligned;
+    return *(global const unaligned *)from;
 #else
     return vload$W(0, from);
 #endif

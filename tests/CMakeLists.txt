@@ -7,7 +7,7 @@ endif()
 set(CLNET_TEST_CACHE ${PROJECT_BINARY_DIR}/kernel-cache CACHE PATH "Where tests keep compiled kernels")
 set(test_environment
   XDG_CACHE_HOME=${CLNET_TEST_CACHE}
-  # PoCL's own cache is enough here, and filling ours makes PoCL compile each kernel twice.
+  # The driver's own cache is enough here, and ours is tested by itself.
   CLNET_CACHE=off
   # With the cache off, each of the hundreds of processes would check the driver again.
   CLNET_DRIVER_CHECK=off

@@ -65,7 +65,7 @@ static clnet_value add_shuffling(const builder *b, clnet_value rows_in_order, cn
         clnet_scalar(g, (double)cn_part_count(&b->sweep->data->task, CLNET_SWEEP_TRAINING));
     operands[2] = cn_add(g, state_like(g, CN_SWEEP_SEED, CLNET_I64, CN_SCALAR_SHAPE),
                          cn_with_number(g, CN_MUL, epoch, CN_EPOCH_KEY_STRIDE));
-    g->routines.items[CN_SHUFFLE_ROUTINE].name = "shuffle";
+    b->sweep->shuffle_routine = cn_graph_begin_routine(g, "shuffle");
     clnet_set_next(g, rows, cn_apply(g, CN_SHUFFLE, operands));
     return rows;
 }

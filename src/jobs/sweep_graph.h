@@ -13,9 +13,6 @@
 #define CN_SWEEP_SEED "seed"          // i64
 #define CN_SWEEP_RATE "learning rate" // f32
 
-// Its step e orders the training examples for epoch e.
-enum { CN_SHUFFLE_ROUTINE = CN_STEP_ROUTINE };
-
 typedef enum {
     CN_SWEEP_TRAIN,
     CN_SWEEP_SCORE,
@@ -44,6 +41,7 @@ typedef struct {
 
     // cn_sweep_build sets these. The graph owns the names.
     clnet_graph *graph;
+    int shuffle_routine;                // its step e orders the training examples for epoch e
     int64_t blocks[CN_SWEEP_PARTS + 1]; // where each part's start
     const char **scores;                // [shape][CN_SWEEP_SCORES]
 } cn_sweep_graph;

@@ -68,7 +68,7 @@ static clnet_status build(wave *w, cn_member *const *members, int count, bool al
     int64_t trained = cn_part_count(&w->run->data->task, CLNET_SWEEP_TRAINING);
     w->sweep = (cn_sweep_graph){.data = w->run->data,
                                 .in_strands = !alone,
-.keeps_best = options->patience > 0,
+                                .keeps_best = options->patience > 0,
                                 .batch = cn_min(options->batch, trained)};
     w->entries = CN_NEW(&w->arena, entry, count);
     w->seeds = CN_NEW(&w->arena, uint64_t, count);
@@ -164,10 +164,10 @@ static clnet_status shuffle(wave *w, int64_t epoch) {
     memset(w->strands, 0, (size_t)w->count * sizeof *w->strands);
     for (const entry *e = w->entries; e < w->entries + w->count; e++)
         if (e->chosen)
-            w->strands[e->replica] = (cn_strand){CN_SHUFFLE_ROUTINE, e->replica};
+            w->strands[e->replica] = (cn_strand){w->sweep.shuffle_routine, e->replica};
     cn_strands strands = {w->strands, 0, epoch, 1};
     for (int64_t replica = 0; replica < w->sweep.replicas; replica++)
-        if (w->strands[replica].routine == CN_SHUFFLE_ROUTINE)
+        if (w->strands[replica].routine == w->sweep.shuffle_routine)
             w->strands[strands.count++] = w->strands[replica];
     return run_strands(w, strands, false);
 }

@@ -3,6 +3,7 @@
 #include "io/file.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -42,4 +43,10 @@ clnet_status cn_pocl_cache_prepare(cn_arena *arena, const char **note) {
     *note = cn_arena_format(arena, "PoCL cannot write its cache folder \"%s\", %s %s", usual,
                             moved ? "so it uses" : "nor", spare);
     return *note ? CLNET_OK : CLNET_ERROR_MEMORY;
+}
+
+bool cn_pocl_keeps_programs(const char *identity) {
+    const char *setting = getenv("POCL_KERNEL_CACHE");
+    return strncmp(identity, CN_POCL_PLATFORM_NAME, strlen(CN_POCL_PLATFORM_NAME)) == 0 &&
+           (!setting || *setting == '1');
 }

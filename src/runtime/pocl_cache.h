@@ -11,4 +11,8 @@
 // private temporary one, and sets `note` to what the user should hear if PoCL is installed.
 clnet_status cn_pocl_cache_prepare(cn_arena *arena, const char **note);
 
+// Whether the device of that identity is PoCL's, with its own cache on. Asked for a binary, PoCL
+// compiles every kernel again, which takes seconds and saves a later run only a tenth of one.
+bool cn_pocl_keeps_programs(const char *identity);
+
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "base/warning.h"
+#include "runtime/pocl_cache.h"
 #include "runtime/program_cache.h"
 
 #include <stdio.h>
@@ -107,7 +108,8 @@ void cn_program_store(clnet_device *device, const char *source, const char *opti
     // This may run after a failure, whose message the caller has yet to read.
     char earlier_error[CN_ERROR_BYTES];
     (void)snprintf(earlier_error, sizeof earlier_error, "%s", clnet_last_error());
-    if (cn_cache_prepare()) {
+    if (cn_cache_prepare() &&
+        (cn_cache_is_named() || !cn_pocl_keeps_programs(cn_device_identity(device)))) {
         cn_cache_key key = key_for(device, source, options);
         unsigned char *binary = NULL;
         size_t bytes = 0;

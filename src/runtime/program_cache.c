@@ -47,12 +47,16 @@ static bool is_off(void) {
     return setting && strcmp(setting, "off") == 0;
 }
 
-static clnet_status find_folder(char **folder) {
+bool cn_cache_is_named(void) {
     const char *named = getenv("CLNET_CACHE_DIR");
+    return named && *named;
+}
+
+static clnet_status find_folder(char **folder) {
     const char *caches = getenv("XDG_CACHE_HOME");
     const char *home = getenv("HOME");
-    if (named && *named)
-        return cn_path_format(folder, "%s", named);
+    if (cn_cache_is_named())
+        return cn_path_format(folder, "%s", getenv("CLNET_CACHE_DIR"));
     if (caches && *caches == '/') // XDG says to ignore a relative path
         return cn_path_format(folder, "%s/clnet", caches);
     if (home && *home)

@@ -13,6 +13,9 @@ cn_cache_key cn_cache_key_of(const char *identity, const char *options, const ch
 // The binary stored under the key, which the caller frees, or NULL.
 unsigned char *cn_cache_load(const cn_cache_key *key, size_t *bytes);
 
+// Whether the user chose the folder, and so means to keep or carry what is in it.
+bool cn_cache_is_named(void);
+
 // Makes the folder. Fails if it cannot be written, unless the cache is off.
 clnet_status cn_cache_check(void);
 

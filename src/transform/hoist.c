@@ -25,7 +25,8 @@ static void find_fixed(const clnet_graph *graph, hoist_facts *facts) {
         }
         bool works = cn_op_computes(node->op) || node->op == CN_CONCAT;
         // Strands are one kernel, and a second for the setup would take longer than it saves.
-        own->kept = own->fixed && works && !graph->in_strands && bytes <= cn_max(SMALL_BYTES, own->source_bytes);
+        own->kept = own->fixed && works && !graph->in_strands &&
+                    bytes <= cn_max(SMALL_BYTES, own->source_bytes);
     }
 }
 

@@ -82,8 +82,16 @@ def test_the_cache_follows_xdg_and_can_be_turned_off(ramp, tmp_path):
     settings = {"XDG_CACHE_HOME": tmp_path, "CLNET_CACHE_DIR": None}
     run(*ramp, CLNET_CACHE="off", **settings)
     assert not Path("clnet").exists()
-    run(*ramp, CLNET_CACHE=None, **settings)
+    run(*ramp, CLNET_CACHE=None, POCL_KERNEL_CACHE="0", **settings)
     assert len(list(Path("clnet").glob("*.bin"))) == 1
+
+
+def test_pocl_is_left_to_keep_its_own_programs(ramp, tmp_path):
+    settings = {"XDG_CACHE_HOME": tmp_path, "CLNET_CACHE_DIR": None, "CLNET_CACHE": None}
+    report = json.loads(run(*ramp, "--json", **settings).stdout)
+    on_pocl = any(Path("pocl").rglob("*.so"))
+    assert report["steps"] == 100
+    assert len(list(Path("clnet").glob("*.bin"))) == (0 if on_pocl else 1)
 
 
 def test_an_unwritable_home_is_a_warning(ramp, tmp_path):
