@@ -2,6 +2,7 @@
 #include "jobs/sweep.h"
 
 #include "base/clock.h"
+#include "base/sized.h"
 #include "io/file.h"
 #include "runtime/profile.h"
 
@@ -16,7 +17,6 @@ typedef struct {
     clnet_sweep_options options;
     cn_arena arena;
     cn_sweep_data data;
-    cn_first_error refusal; // of the options or the data, which other ranks must hear of too
     clnet_ranking *ranking; // the caller's
 } sweep_job;
 
@@ -54,10 +54,10 @@ static uint64_t digest_of(const cn_sweep_run *run) {
     const int64_t settings[] = {options->epochs, options->batch, options->patience,
                                 run->data->task.loss, run->data->task.inputs};
     uint64_t digest = XXH3_64bits(settings, sizeof settings);
-    for (const cn_array *array = &examples->x; array;
-         array = array == &examples->x ? &examples->y : NULL)
-        digest = XXH3_64bits_withSeed(array->data,
-                                      (size_t)(examples->count * cn_example_bytes(array)), digest);
+    const cn_array *arrays[] = {&examples->x, &examples->y};
+    for (int i = 0; i < CN_COUNT(arrays); i++)
+        digest = XXH3_64bits_withSeed(
+            arrays[i]->data, (size_t)(examples->count * cn_example_bytes(arrays[i])), digest);
     for (int i = 0; i < run->ranking->count; i++) {
         const clnet_sweep_member *facts = &run->ranking->members[i].facts;
         const double point[] = {(double)facts->depth, (double)facts->width, facts->learning_rate};
@@ -165,7 +165,6 @@ static clnet_status conclude(cn_sweep_run *run, sweep_job *job) {
 // ---- The whole
 
 static clnet_status take_part(cn_sweep_run *run, sweep_job *job) {
-    CN_TRY(cn_first_error_raise(&job->refusal));
     CN_TRY(cn_ranking_create(&job->data.task, &run->ranking));
     CN_TRY(cn_sweep_list_members(run->options, run->ranking));
     CN_TRY(check_output(run));
@@ -199,7 +198,10 @@ static clnet_status work(cn_worker *worker, void *context) {
 }
 
 static clnet_status prepare(sweep_job *job, const clnet_data *data,
-                            const clnet_sweep_options *options) {
+                            const clnet_sweep_options *options, clnet_report *report) {
+    if (report) // refuses a bad size now, and not after the work
+        CN_TRY(cn_sized_write(report, &(clnet_report){.size = sizeof *report}, sizeof *report,
+                              "clnet_report"));
     CN_TRY(cn_sweep_options_read(options, &job->options));
     cn_profile_set_job(job->options.profile, CN_SWEEPING);
     return cn_sweep_prepare_data(data, &job->options, &job->arena, &job->data);
@@ -210,11 +212,11 @@ clnet_status clnet_sweep(clnet_device *device, const clnet_data *data,
                          clnet_report *report) {
     if (ranking)
         *ranking = NULL;
-    if (!device)
-        return CN_FAIL(CLNET_ERROR_INPUT, "the device is NULL");
     sweep_job job = {0};
-    cn_first_error_keep(&job.refusal, prepare(&job, data, options));
-    clnet_status status = cn_team_run(device, work, &job, report, job.options.usage);
+    clnet_status status = prepare(&job, data, options, report);
+    if (status == CLNET_OK)
+        status = cn_team_run(device, work, &job, report, job.options.usage);
+    status = cn_team_finish(device, status);
     if (ranking && (status == CLNET_OK || status == CLNET_INTERRUPTED))
         *ranking = job.ranking;
     else

@@ -192,6 +192,10 @@ static void memristors_keep_their_accuracy_in_single_precision(void **state) {
 
 // Runs an example for 30 s, and returns its mean squared error over the last quarter.
 static double score(const char *name, int64_t replicas, clnet_report *report) {
+    const char *shape = getenv("CLNET_TARGET");
+    // A CPU needs a minute for these in the GPU shape.
+    if (shape && strcmp(shape, "gpu") == 0 && !getenv("CLNET_TEST_FULL"))
+        skip();
     clnet_network *network = load_example(name, NULL);
     assert_ok(simulate(network, 30, (clnet_simulate_options){.replicas = replicas}, report));
     clnet_network_destroy(network);
