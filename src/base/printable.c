@@ -2,11 +2,12 @@
 
 #include <string.h>
 
-// The bytes of the character that `text` starts with, or 0 unless it is well formed and no control.
-static size_t character_bytes(const unsigned char *text) {
-    static const uint32_t least[] = {0, 0, 0xa0, 0x800, 0x10000};
+size_t cn_utf8_character(const char *start, uint32_t *found) {
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    const unsigned char *text = (const unsigned char *)start;
+    *found = *text;
     if (*text < 0x80)
-        return *text >= ' ' && *text != 0x7f;
+        return 1;
     size_t bytes = *text >= 0xf8   ? 0
                    : *text >= 0xf0 ? 4
                    : *text >= 0xe0 ? 3
@@ -19,13 +20,21 @@ static size_t character_bytes(const unsigned char *text) {
         code = code << 6 | (text[i] & 0x3fU);
     }
     bool is_surrogate = code >= 0xd800 && code < 0xe000;
+    *found = code;
     return code >= least[bytes] && code <= 0x10ffff && !is_surrogate ? bytes : 0;
+}
+
+// The bytes of the character that `text` starts with, or 0 unless it is well formed and no control.
+static size_t character_bytes(const char *text) {
+    uint32_t code = 0;
+    size_t bytes = cn_utf8_character(text, &code);
+    return code < ' ' || (code >= 0x7f && code < 0xa0) ? 0 : bytes;
 }
 
 cn_phrase cn_printable(const char *name, size_t most_bytes) {
     cn_phrase shown = {""};
     for (size_t at = 0; name[at];) {
-        size_t bytes = character_bytes((const unsigned char *)name + at);
+        size_t bytes = character_bytes(name + at);
         size_t taken = bytes ? bytes : 1;
         if (at + taken > most_bytes)
             return cn_phrase_of("%s...", shown.text);

@@ -4,6 +4,11 @@
 
 #include "base/text.h"
 
+#include <stdint.h>
+
+// The bytes of the character at `start`, whose code it also finds, or 0 unless it is well formed.
+size_t cn_utf8_character(const char *start, uint32_t *found);
+
 // Valid UTF-8 on one line: control characters and stray bytes become "?". Past `most_bytes`, which
 // is at most 250, the rest becomes "...".
 cn_phrase cn_printable(const char *name, size_t most_bytes);

@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <float.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -62,6 +63,18 @@ cn_phrase cn_phrase_of(const char *format, ...) {
     (void)vsnprintf(phrase.text, sizeof phrase.text, format, arguments);
     va_end(arguments);
     return phrase;
+}
+
+cn_phrase cn_number_phrase(double number) {
+    int digits = DBL_DIG;
+    while (digits < DBL_DECIMAL_DIG &&
+           strtod(cn_phrase_of("%.*g", digits, number).text, NULL) != number)
+        digits++;
+    cn_phrase written = cn_phrase_of("%.*g", digits, number);
+    char *comma = strchr(written.text, ',');
+    if (comma)
+        *comma = '.';
+    return written;
 }
 
 cn_phrase cn_bytes_phrase(double bytes) {

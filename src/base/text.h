@@ -26,6 +26,9 @@ typedef struct {
 
 cn_phrase cn_phrase_of(const char *format, ...) CN_PRINTF(1);
 
+// With up to 15 digits if those read back as the number, and with a point whatever the locale.
+cn_phrase cn_number_phrase(double number);
+
 // As "1.5 MiB".
 cn_phrase cn_bytes_phrase(double bytes);
 

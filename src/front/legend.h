@@ -6,11 +6,15 @@
 
 // All texts are UTF-8. Starts as {0}, which names nothing.
 typedef struct {
-    cn_names features;  // by input; none for a table with no header
-    const char *target; // or NULL
-    cn_names classes;   // by class number; none for targets that are plain numbers
+    cn_names features;    // by input; none for a table with no header
+    const char *target;   // or NULL
+    cn_names classes;     // by class number; none for targets that are plain numbers
+    int64_t target_place; // among the features, from 1, for a table with no header; 0 if unknown
 } cn_legend;
 
 clnet_status cn_legend_copy(cn_arena *arena, const cn_legend *legend, cn_legend *copy);
+
+// Fails unless the names are UTF-8 and distinct.
+clnet_status cn_class_names_check(const cn_names *classes);
 
 #endif

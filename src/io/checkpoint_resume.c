@@ -4,7 +4,6 @@
 #include "io/checkpoint_format.h"
 #include "io/file.h"
 
-#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -28,16 +27,8 @@ void cn_settings_add(cn_settings *settings, const char *name, const char *format
 }
 
 void cn_settings_add_number(cn_settings *settings, const char *name, double number) {
-    int digits = DBL_DIG;
-    while (digits < DBL_DECIMAL_DIG &&
-           strtod(cn_phrase_of("%.*g", digits, number).text, NULL) != number)
-        digits++;
-    cn_phrase written = cn_phrase_of("%.*g", digits, number);
     // The caller's locale must not decide whether a run can go on.
-    char *comma = strchr(written.text, ',');
-    if (comma)
-        *comma = '.';
-    cn_settings_add(settings, name, "%s", written.text);
+    cn_settings_add(settings, name, "%s", cn_number_phrase(number).text);
 }
 
 void cn_settings_add_digest(cn_settings *settings, const char *name, uint64_t digest) {

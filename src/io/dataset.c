@@ -1,11 +1,13 @@
 // Data sets from each kind of source. All shapes are checked before any data is read.
 #include "io/dataset.h"
 
+#include "base/sized.h"
 #include "base/warning.h"
 #include "front/model.h"
 #include "io/cifar.h"
 #include "io/file.h"
 #include "io/idx.h"
+#include "io/table.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -13,8 +15,6 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#define KINDS "data is a folder of IDX files or CIFAR batches, or an .npz"
 
 enum { X_TRAIN, Y_TRAIN, X_TEST, Y_TEST, ARRAY_COUNT };
 
@@ -33,6 +33,8 @@ struct source {
     // Fills in its data, as the type that it has by then.
     clnet_status (*read)(source *, int which);
     const char *path;
+    FILE *table; // which is read whole, and needs neither function
+    const clnet_data_options *options;
     cn_npz *npz;
     cn_cifar cifar;
     const clnet_array *given[ARRAY_COUNT];
@@ -221,6 +223,8 @@ static clnet_status choose_folder_format(source *from) {
 }
 
 static clnet_status fill(source *from, clnet_data *data) {
+    if (from->table)
+        return cn_table_read(from->table, from->path, from->options, data);
     from->arena = &data->arena;
     if (from->describe == describe_idx)
         CN_TRY(choose_folder_format(from));
@@ -275,20 +279,11 @@ static void warn_of_validation(const source *from) {
                     cn_npz_name(from->npz, i));
 }
 
-clnet_status clnet_data_load(const char *path, clnet_data **data) {
-    if (data)
-        *data = NULL;
-    if (!path || !data)
-        return CN_FAIL(CLNET_ERROR_INPUT, "clnet_data_load needs a path and a place for the data");
-    struct stat facts;
-    if (stat(path, &facts) != 0)
-        return CN_FAIL(CLNET_ERROR_INPUT, "%s: %s; " KINDS, path, cn_errno_phrase(errno).text);
-    if (S_ISDIR(facts.st_mode))
-        return create(&(source){.describe = describe_idx, .read = read_idx, .path = path}, data);
+static clnet_status load_arrays(const char *path, clnet_data **data) {
     source from = {.describe = describe_npz, .read = read_npz, .path = path};
     clnet_status status = cn_npz_open(path, &from.npz);
     if (status == CLNET_ERROR_INPUT)
-        return CN_FAIL(status, "%s (" KINDS ")", clnet_last_error());
+        return CN_FAIL(status, "%s (" CN_DATA_KINDS ")", clnet_last_error());
     CN_TRY(status);
     status = create(&from, data);
     if (status == CLNET_OK) {
@@ -297,6 +292,65 @@ clnet_status clnet_data_load(const char *path, clnet_data **data) {
     }
     cn_npz_close(from.npz);
     return status;
+}
+
+static clnet_status load_table(const char *path, const clnet_data_options *options,
+                               clnet_data **data) {
+    source from = {.path = path, .table = fopen(path, "rbe"), .options = options};
+    if (!from.table)
+        return CN_FAIL(cn_errno_status(CLNET_ERROR_INPUT), "%s: cannot open it: %s", path,
+                       cn_errno_phrase(errno).text);
+    clnet_status status = create(&from, data);
+    (void)fclose(from.table);
+    return status;
+}
+
+// By its name or its start. A workbook is a zip archive too, and gets a table's advice.
+static bool holds_arrays(const char *path, const struct stat *facts) {
+    static const char *const sheets[] = {".csv", ".xlsx", ".xlsm", ".ods", ".numbers"};
+    for (int i = 0; i < CN_COUNT(sheets); i++)
+        if (cn_path_ends_with(path, sheets[i]))
+            return false;
+    if (cn_path_ends_with(path, ".npz") || cn_path_ends_with(path, ".npy"))
+        return true;
+    return S_ISREG(facts->st_mode) &&
+           (cn_file_starts_with(path, "PK\3\4") || cn_file_starts_with(path, "\x93NUMPY"));
+}
+
+static clnet_status read_options(const clnet_data_options *given, clnet_data_options *options) {
+    CN_TRY(cn_sized_read(options, sizeof *options, given, "clnet_data_options"));
+    if ((unsigned)options->loss > CLNET_LOSS_SQUARED_ERROR)
+        return CN_FAIL(CLNET_ERROR_INPUT, "%d is not a clnet_loss", (int)options->loss);
+    if ((unsigned)options->part > CLNET_DATA_TEST)
+        return CN_FAIL(CLNET_ERROR_INPUT, "%d is not a clnet_data_part", (int)options->part);
+    return options->model ? clnet_model_status(options->model) : CLNET_OK;
+}
+
+clnet_status clnet_data_load_with(const char *path, const clnet_data_options *options,
+                                  clnet_data **data) {
+    if (data)
+        *data = NULL;
+    if (!path || !data)
+        return CN_FAIL(CLNET_ERROR_INPUT, "clnet_data_load needs a path and a place for the data");
+    clnet_data_options full;
+    CN_TRY(read_options(options, &full));
+    struct stat facts;
+    if (stat(path, &facts) != 0)
+        return CN_FAIL(CLNET_ERROR_INPUT, "%s: %s; " CN_DATA_KINDS, path,
+                       cn_errno_phrase(errno).text);
+    if (!S_ISDIR(facts.st_mode) && !holds_arrays(path, &facts))
+        return load_table(path, &full, data);
+    if (full.target)
+        return CN_FAIL(CLNET_ERROR_INPUT,
+                       "%s is not a table, so it has no column to be the target; leave that out",
+                       path);
+    if (S_ISDIR(facts.st_mode))
+        return create(&(source){.describe = describe_idx, .read = read_idx, .path = path}, data);
+    return load_arrays(path, data);
+}
+
+clnet_status clnet_data_load(const char *path, clnet_data **data) {
+    return clnet_data_load_with(path, NULL, data);
 }
 
 clnet_status clnet_data_create(const clnet_array *x_train, const clnet_array *y_train,

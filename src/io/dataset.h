@@ -7,11 +7,13 @@
 
 #include <clnet/data.h>
 
+#define CN_DATA_KINDS "data is a CSV table, a folder of IDX files or CIFAR batches, or an .npz"
+
 // The first axis of each array counts examples. Every value is finite.
 typedef struct {
     int64_t count;
     cn_array x;          // u8 or f32
-    cn_array y;          // f32
+    cn_array y;          // f32; with no data in a table that lacks its targets
     const char *x_place; // where it came from, for messages
     const char *y_place;
 } cn_examples;
@@ -20,6 +22,9 @@ struct clnet_data {
     cn_arena arena;
     cn_examples parts[CLNET_DATA_TEST + 1];
     cn_legend legend;
+    bool is_table; // whose targets are plain numbers unless the legend has classes
+    int header_row;
+    int target_column; // as in clnet_data_info
 };
 
 // An array's shape without its first axis.

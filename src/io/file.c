@@ -140,6 +140,21 @@ static clnet_status create_in(const char *folder, const char *purpose, mode_t mo
                    cn_errno_phrase(cause).text);
 }
 
+bool cn_path_ends_with(const char *path, const char *ending) {
+    size_t length = strlen(path);
+    return length >= strlen(ending) && cn_same_but_for_case(path + length - strlen(ending), ending);
+}
+
+bool cn_file_starts_with(const char *path, const char *mark) {
+    FILE *stream = fopen(path, "rbe");
+    if (!stream)
+        return false;
+    while (*mark && fgetc(stream) == (unsigned char)*mark)
+        mark++;
+    (void)fclose(stream);
+    return !*mark;
+}
+
 clnet_status cn_path_format(char **path, const char *format, ...) {
     cn_text text = {0};
     va_list arguments;

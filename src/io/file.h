@@ -55,6 +55,12 @@ clnet_status cn_folder_check(const char *path);
 // TMPDIR, or /tmp.
 const char *cn_temporary_folder(void);
 
+// In any letter case.
+bool cn_path_ends_with(const char *path, const char *ending);
+
+// False for a file that cannot be read. It would take those bytes from a pipe.
+bool cn_file_starts_with(const char *path, const char *mark);
+
 // A new text, which the caller frees.
 clnet_status cn_path_format(char **path, const char *format, ...) CN_PRINTF(2);
 

@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "io/checkpoint_format.h"
+#include "io/file.h"
 
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -24,22 +24,11 @@ static const struct {
     {".safetensors", "it seems to hold only weights; export the whole model as ONNX"},
 };
 
-static bool is_checkpoint(const char *path) {
-    FILE *stream = fopen(path, "rbe");
-    if (!stream)
-        return false;
-    char mark[sizeof CN_CHECKPOINT_START - 1];
-    bool found = fread(mark, sizeof mark, 1, stream) == 1 &&
-                 memcmp(mark, CN_CHECKPOINT_START, sizeof mark) == 0;
-    (void)fclose(stream);
-    return found;
-}
-
 const char *cn_foreign_model_advice(const char *path) {
     struct stat facts;
     if (stat(path, &facts) != 0 || !S_ISREG(facts.st_mode))
         return NULL;
-    if (is_checkpoint(path))
+    if (cn_file_starts_with(path, CN_CHECKPOINT_START))
         return "it is a checkpoint, which is for --checkpoint FILE --resume; train --out saves a "
                "model";
     const char *ending = strrchr(path, '.');

@@ -1,5 +1,6 @@
 #include "io/json_document.h"
 
+#include "io/encoding.h"
 #include "io/file.h"
 #include "io/foreign.h"
 #include "io/npz.h"
@@ -7,7 +8,6 @@
 
 #include <clnet/network.h>
 #include <errno.h>
-#include <iconv.h>
 #include <math.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -17,13 +17,8 @@ enum { VERSION = 1, LARGEST_FILE = 1 << 28 };
 
 // ---- Bytes to JSON
 
-typedef struct {
-    char *bytes;
-    size_t length;
-} contents;
-
 // Reads until the end, since a pipe has no size.
-static clnet_status read_stream(cn_document *document, FILE *stream, contents *read) {
+static clnet_status read_stream(cn_document *document, FILE *stream, cn_bytes *read) {
     for (size_t room = 1 << 14; room <= LARGEST_FILE; room *= 4) {
         char *larger = CN_NEW(&document->arena, char, room);
         if (!larger)
@@ -41,11 +36,11 @@ static clnet_status read_stream(cn_document *document, FILE *stream, contents *r
                    cn_bytes_phrase(LARGEST_FILE).text);
 }
 
-static clnet_status read_archive_comment(cn_document *document, contents *read) {
+static clnet_status read_archive_comment(cn_document *document, cn_bytes *read) {
     cn_npz *npz = NULL;
     document->is_archive = true;
     CN_TRY(cn_npz_open(document->path, &npz));
-    *read = (contents){cn_arena_string(&document->arena, cn_npz_comment(npz)),
+    *read = (cn_bytes){cn_arena_string(&document->arena, cn_npz_comment(npz)),
                        strlen(cn_npz_comment(npz))};
     cn_npz_close(npz);
     if (read->length == 0)
@@ -62,7 +57,7 @@ static bool is_archive(FILE *stream) {
            memcmp(mark, "PK\3\4", sizeof mark) == 0;
 }
 
-static clnet_status read_file(cn_document *document, contents *read) {
+static clnet_status read_file(cn_document *document, cn_bytes *read) {
     FILE *stream = fopen(document->path, "rbe");
     if (!stream)
         return CN_FAIL(cn_errno_status(CLNET_ERROR_INPUT), "cannot open it: %s",
@@ -73,27 +68,14 @@ static clnet_status read_file(cn_document *document, contents *read) {
     return status;
 }
 
-static bool starts_with(const contents *text, const char *mark) {
-    return text->length >= strlen(mark) && memcmp(text->bytes, mark, strlen(mark)) == 0;
-}
-
 // Windows tools write UTF-16, and start UTF-8 with a byte order mark.
-static clnet_status make_plain_utf8(cn_document *document, contents *text) {
-    if (starts_with(text, "\xEF\xBB\xBF"))
-        *text = (contents){text->bytes + 3, text->length - 3};
-    if (!starts_with(text, "\xFF\xFE") && !starts_with(text, "\xFE\xFF"))
+static clnet_status make_plain_utf8(cn_document *document, cn_bytes *text) {
+    if (cn_bytes_start_with(text, "\xEF\xBB\xBF"))
+        *text = (cn_bytes){text->bytes + 3, text->length - 3};
+    if (!cn_bytes_start_with(text, "\xFF\xFE") && !cn_bytes_start_with(text, "\xFE\xFF"))
         return CLNET_OK;
-    size_t room = 2 * text->length;
-    char *start = CN_NEW(&document->arena, char, room);
-    if (!start)
-        return CLNET_ERROR_MEMORY;
-    char *end = start;
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    bool opened = (intptr_t)converter != -1;
-    bool converted = opened && iconv(converter, &text->bytes, &text->length, &end, &room) == 0;
-    if (opened)
-        (void)iconv_close(converter);
-    *text = (contents){start, (size_t)(end - start)};
+    bool converted = false;
+    CN_TRY(cn_convert_to_utf8(&document->arena, "UTF-16", text, &converted));
     return converted ? CLNET_OK
                      : CN_FAIL(CLNET_ERROR_INPUT, "its UTF-16 cannot be read; save it as UTF-8");
 }
@@ -110,12 +92,12 @@ static const char *syntax_hint(const json_error_t *error) {
 }
 
 clnet_status cn_document_parse(cn_document *document) {
-    contents text = {0};
+    cn_bytes text = {0};
     if (document->path)
         CN_TRY(read_file(document, &text));
     else if (document->text)
         text =
-            (contents){cn_arena_string(&document->arena, document->text), strlen(document->text)};
+            (cn_bytes){cn_arena_string(&document->arena, document->text), strlen(document->text)};
     else
         return CN_FAIL(CLNET_ERROR_INPUT, "the path or text to read is NULL");
     CN_TRY(text.bytes ? make_plain_utf8(document, &text) : CLNET_ERROR_MEMORY);

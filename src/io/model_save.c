@@ -10,11 +10,6 @@
 
 #define JSON_ENDING ".json"
 
-static bool ends_with(const char *path, const char *ending) {
-    size_t length = strlen(path);
-    return length >= strlen(ending) && cn_same_but_for_case(path + length - strlen(ending), ending);
-}
-
 // Not NAME.npz, which is a likely name for the data.
 static clnet_status weights_beside(const char *path, char **weights) {
     return cn_path_format(weights, "%.*s.weights.npz", (int)(strlen(path) - strlen(JSON_ENDING)),
@@ -30,17 +25,17 @@ static clnet_status check_form(const clnet_model *model, const char *path) {
     CN_TRY(clnet_model_status(model));
     if (!path)
         return CN_FAIL(CLNET_ERROR_INPUT, "the path to save the model to is NULL");
-    if (model->imported.source && ends_with(path, JSON_ENDING))
+    if (model->imported.source && cn_path_ends_with(path, JSON_ENDING))
         return CN_FAIL(CLNET_ERROR_INPUT,
                        "%s: a model from ONNX is saved as ONNX; name a file that ends in .onnx",
                        path);
-    if (!model->imported.source && ends_with(path, ".onnx"))
+    if (!model->imported.source && cn_path_ends_with(path, ".onnx"))
         return CN_FAIL(CLNET_ERROR_INPUT,
                        "%s: a model of layers cannot be saved as ONNX; name a file that ends in "
                        ".json or .npz",
                        path);
     if (model->imported.source && cn_paths_have(&model->weight_files, path) &&
-        !ends_with(path, ".npz"))
+        !cn_path_ends_with(path, ".npz"))
         return CN_FAIL(CLNET_ERROR_INPUT,
                        "%s: it holds the model's weights, as external data; name another file",
                        path);
@@ -52,7 +47,7 @@ static clnet_status check_form(const clnet_model *model, const char *path) {
 clnet_status clnet_model_check_save(const clnet_model *model, const char *path) {
     CN_TRY(check_form(model, path));
     CN_TRY(cn_output_check(path));
-    if (!ends_with(path, JSON_ENDING))
+    if (!cn_path_ends_with(path, JSON_ENDING))
         return CLNET_OK;
     char *weights = NULL;
     char *text = NULL;
@@ -111,7 +106,8 @@ static clnet_status save_archive(const clnet_model *model, const char *path) {
 clnet_status clnet_model_save(const clnet_model *model, const char *path) {
     CN_TRY(check_form(model, path));
     if (!model->imported.source)
-        return (ends_with(path, JSON_ENDING) ? save_pair : save_archive)(model, path);
-    return ends_with(path, ".npz") ? clnet_model_save_weights(model, path)
-                                   : model->imported.save(model->imported.source, model, path);
+        return (cn_path_ends_with(path, JSON_ENDING) ? save_pair : save_archive)(model, path);
+    return cn_path_ends_with(path, ".npz")
+               ? clnet_model_save_weights(model, path)
+               : model->imported.save(model->imported.source, model, path);
 }

@@ -31,6 +31,9 @@ bool is_pipe(const char *path);
 // Checks that each file to be written can be, and is none of the run's inputs.
 clnet_status check_outputs(const run_state *run);
 
+// Loads --data, and says how a table was read. A table follows the model, if the run has one.
+clnet_status load_data(run_state *run);
+
 // For a run without --data: fails if an option was given that only acts on data.
 clnet_status check_needs_data(const run_options *options);
 

@@ -100,7 +100,7 @@ static clnet_status score_model(run_state *run) {
     const run_options *options = run->options;
     TRY(prepare_file(run, CLNET_FILE_MODEL));
     TRY(open_device(run));
-    TRY(clnet_data_load(options->data, &run->data));
+    TRY(load_data(run));
     const clnet_evaluate_options job = {.size = sizeof job,
                                         .batch = options->batch,
                                         .spiking_steps = options->spiking_steps,

@@ -216,6 +216,8 @@ static clnet_status check_against_command(const run_options *options) {
         if (option_table[i].needed_by & 1U << options->command && !options->given[i])
             return BAD_USAGE("%s needs %s %s, as in: %s", command->name, option_table[i].name,
                              option_table[i].value, command->example);
+    if (options->target && !options->data)
+        return BAD_USAGE("--target needs --data DATA");
     if (!options->checkpoint && (options->resume || options->checkpoint_every > 0))
         return BAD_USAGE("%s needs --checkpoint FILE",
                          options->resume ? "--resume" : "--checkpoint-every");

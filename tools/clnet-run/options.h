@@ -24,6 +24,7 @@ typedef struct {
     const char *platform;
     const char *device;
     const char *data;
+    const char *target;
     const char *inputs;
     const char *out;
     const char *plot;

@@ -78,7 +78,7 @@ static clnet_status open_file(run_state *run) {
     TRY(run->model ? options_check_as(options, TRAIN, "a model of layers")
                    : options_check_as(options, SIMULATE, "a spiking network"));
     TRY(open_device(run));
-    return options->data ? clnet_data_load(options->data, &run->data) : CLNET_OK;
+    return options->data ? load_data(run) : CLNET_OK;
 }
 
 static clnet_status make_plan(run_state *run, clnet_plan_format format, char **text) {

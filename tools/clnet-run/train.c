@@ -176,7 +176,7 @@ static clnet_status train(run_state *run, history *past) {
 clnet_status run_train(run_state *run) {
     TRY(prepare_file(run, CLNET_FILE_MODEL));
     TRY(open_device(run));
-    TRY(clnet_data_load(run->options->data, &run->data));
+    TRY(load_data(run));
     history past = {0};
     clnet_status status = train(run, &past);
     free(past.epochs);
