@@ -59,6 +59,10 @@ clnet_test(test_infer.own_memory COMMAND test_infer
 clnet_test(test_operations.many_cores COMMAND test_operations
   ENVIRONMENT CLNET_TARGET=cpu CLNET_TEST_DEVICE=12,8)
 
+# This one watches the order of launches and sums, and makes a launch fail.
+target_link_options(test_train_team PRIVATE
+  LINKER:--wrap=clEnqueueNDRangeKernel,--wrap=clEnqueueCopyBuffer,--wrap=cn_worker_sum)
+
 foreach(source ${example_sources})
   get_filename_component(name ${source} NAME_WE)
   clnet_test(example.${name} COMMAND example-${name})

@@ -102,9 +102,14 @@ clnet_status cn_train_share_epoch(cn_train_run *run, clnet_epoch *epoch);
 // Gives all workers worker 0's `run->weights`.
 clnet_status cn_train_share_weights(cn_train_run *run);
 
-// Fills in the worker's shares of work and time, once it has its report. This one involves no
-// other. `advice` gets the sentence for a job that is too small for its team, or stays as it is.
+// These two involve no other worker. The first fills in the worker's shares of work and time, once
+// it has its report, and worker 0's advice, which it keeps in `advice`.
 void cn_train_judge_team(const cn_train_run *run, cn_phrase *advice);
+
+// Empty unless the team gains too little. `step` is in seconds, as is `wait`, which is a part of
+// it.
+cn_phrase cn_train_advice(int devices, cn_share share, cn_courier_cost cost, double step,
+                          double wait);
 
 // ---- train_log.c
 

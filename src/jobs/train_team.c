@@ -141,28 +141,21 @@ static cn_phrase time_phrase(double seconds) {
 }
 
 // Only a step's arithmetic shrinks with its share. That is weighed against the wait for the sums.
-static void advise(const cn_train_run *run, int64_t steps, cn_phrase *advice) {
-    const cn_train_pass *pass = &run->training.passes[CN_TRAINING_PASS];
-    int devices = run->worker->count;
-    if (pass->batch < devices || pass->full_share.count == pass->batch) {
-        *advice =
-            cn_phrase_of("a batch of %" PRId64 " is too small to share among %d devices; use a "
-                         "larger batch or fewer devices",
-                         pass->batch, devices);
-        return;
-    }
-    cn_courier_cost cost = cn_courier_cost_of(run->courier, pass->full_routine);
-    double step = run->training_seconds / (double)steps;
-    double wait = run->waited_seconds[CN_TRAINING_PASS] / (double)steps;
+cn_phrase cn_train_advice(int devices, cn_share share, cn_courier_cost cost, double step,
+                          double wait) {
+    if (share.size < devices || share.count == share.size)
+        return cn_phrase_of("a batch of %" PRId64 " is too small to share among %d devices; use a "
+                            "larger batch or fewer devices",
+                            share.size, devices);
     double work = (step - wait) * cost.work_part;
-    double saved = work * ((double)pass->batch / (double)pass->full_share.count - 1) - wait;
-    if (saved < least_saving * step)
-        *advice = cn_phrase_of(
-            "the model is too small to gain from %d devices at a batch of %" PRId64
-            ": a step of %.20s has about %.20s of arithmetic, and waits %.20s for an exchange of "
-            "%.20s; use one device, or a larger batch",
-            devices, pass->batch, time_phrase(step).text, time_phrase(work).text,
-            time_phrase(wait).text, cn_bytes_phrase((double)cost.bytes).text);
+    double saved = work * ((double)share.size / (double)share.count - 1) - wait;
+    if (saved >= least_saving * step)
+        return (cn_phrase){""};
+    return cn_phrase_of("the model is too small to gain from %d devices at a batch of %" PRId64
+                        ": a step of %.20s has about %.20s of arithmetic, and waits %.20s for an "
+                        "exchange of %.20s; use one device, or a larger batch",
+                        devices, share.size, time_phrase(step).text, time_phrase(work).text,
+                        time_phrase(wait).text, cn_bytes_phrase((double)cost.bytes).text);
 }
 
 void cn_train_judge_team(const cn_train_run *run, cn_phrase *advice) {
@@ -173,6 +166,10 @@ void cn_train_judge_team(const cn_train_run *run, cn_phrase *advice) {
         worker->busy_seconds = fmax(0, worker->busy_seconds - run->waited_seconds[which]);
     if (worker->index > 0 || !run->courier || worker->report.steps == 0)
         return;
-    advise(run, worker->report.steps, advice);
+    const cn_train_pass *pass = &run->training.passes[CN_TRAINING_PASS];
+    double steps = (double)worker->report.steps;
+    *advice = cn_train_advice(
+        worker->count, pass->full_share, cn_courier_cost_of(run->courier, pass->full_routine),
+        run->training_seconds / steps, run->waited_seconds[CN_TRAINING_PASS] / steps);
     worker->advice = advice->text;
 }
