@@ -68,6 +68,9 @@ foreach(source ${example_sources})
   clnet_test(example.${name} COMMAND example-${name})
 endforeach()
 
+target_link_options(test_limits PRIVATE LINKER:--wrap=cn_host_memory)
+add_subdirectory(fuzz)
+
 # Tests in cli/ and tools/ run programs as a user would. The first python3 on PATH may not be the
 # one that apt installed pytest for. If none has it, these tests fail rather than vanish.
 find_program(CLNET_TEST_PYTHON python3 HINTS /usr/bin)

@@ -4,6 +4,9 @@
 #include <math.h>
 #include <string.h>
 
+// Each `if` looks at every name.
+enum { MOST_NAMES = 4096 };
+
 // A scope's own names hide these.
 static const cn_named_number constants[] = {
     {"pi", M_PI}, {"inf", INFINITY}, {"true", 1}, {"false", 0}};
@@ -28,6 +31,10 @@ static clnet_status check_new_name(const cn_scope *scope, const char *name) {
                        name);
     if (cn_scope_find(scope, name))
         return CN_FAIL(CLNET_ERROR_INPUT, "the name \"%s\" is already taken", name);
+    if (scope->variables.count == MOST_NAMES)
+        return CN_FAIL(CLNET_ERROR_INPUT,
+                       "with \"%s\" there are more than %d names; reuse some, or use vectors", name,
+                       MOST_NAMES);
     return CLNET_OK;
 }
 

@@ -6,6 +6,9 @@
 #include <math.h>
 #include <string.h>
 
+// Each line such as `a = [a, a]` doubles an array, so a short text can ask for any size.
+enum { MOST_ELEMENTS = 1 << 24 };
+
 clnet_status cn_evaluator_prepare(cn_evaluator *evaluator, clnet_graph *graph) {
     CN_TRY(clnet_graph_status(graph));
     bool *needed = CN_NEW(&graph->arena, bool, graph->nodes.count);
@@ -16,9 +19,19 @@ clnet_status cn_evaluator_prepare(cn_evaluator *evaluator, clnet_graph *graph) {
     cn_routine_mark(graph, &graph->routines.items[CN_STEP_ROUTINE], needed);
     for (clnet_value value = 1; value < graph->nodes.count; value++) {
         const cn_node *node = cn_node_at(graph, value);
-        if (!needed[value] && node->op != CN_INPUT)
+        needed[value] = needed[value] || node->op == CN_INPUT;
+        if (needed[value])
+            evaluator->elements = cn_size_sum(evaluator->elements, cn_shape_elements(&node->shape));
+    }
+    if (evaluator->elements > MOST_ELEMENTS)
+        return CN_FAIL(CLNET_ERROR_INPUT,
+                       "the equations come to more than 2^24 numbers, which is too many to "
+                       "work out while building; make their vectors shorter");
+    for (clnet_value value = 1; value < graph->nodes.count; value++) {
+        if (!needed[value])
             continue;
-        evaluator->values[value] = CN_NEW(&graph->arena, double, cn_shape_elements(&node->shape));
+        int64_t count = cn_shape_elements(&cn_node_at(graph, value)->shape);
+        evaluator->values[value] = CN_NEW(&graph->arena, double, count);
         if (!evaluator->values[value])
             return CLNET_ERROR_MEMORY;
     }

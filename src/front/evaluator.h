@@ -7,7 +7,8 @@
 
 typedef struct {
     const clnet_graph *graph;
-    double **values; // by value id, for the inputs and whatever the probes need
+    double **values;  // by value id, for the inputs and whatever the probes need
+    int64_t elements; // in all of those
     int64_t runs;
     bool draws_everything; // even what is drawn once
 } cn_evaluator;

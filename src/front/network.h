@@ -63,7 +63,8 @@ bool cn_network_begin_change(clnet_network *network);
 void cn_network_own_parameters(clnet_network *network, int count,
                                const clnet_parameter **parameters);
 
-// As clnet_numbers_array, for data that already lies in the network's arena.
+// As clnet_numbers_array, for data that already lies in the network's arena. With NULL data the
+// network can be checked, but not built.
 clnet_numbers cn_numbers_adopt(clnet_network *network, cn_shape shape, const double *data);
 
 // The numbers behind an id, or `fallback` for the id 0.

@@ -57,10 +57,10 @@ clnet_numbers clnet_numbers_normal(clnet_network *network, double mean, double d
     return add_pair(network, CN_NUMBERS_NORMAL, mean, deviation);
 }
 
-static clnet_status check_array_shape(int rank, const int64_t *dims, const double *data) {
+static clnet_status check_array_shape(int rank, const int64_t *dims, bool has_data) {
     if (rank < 1 || rank > 2)
         return CN_FAIL(CLNET_ERROR_INPUT, "an array must have 1 or 2 axes, not %d", rank);
-    if (!dims || !data)
+    if (!dims || !has_data)
         return CN_FAIL(CLNET_ERROR_INPUT, "an array's shape or data is NULL");
     if (dims[0] < 1 || dims[rank - 1] < 1)
         return CN_FAIL(CLNET_ERROR_INPUT, "the array is empty");
@@ -68,9 +68,9 @@ static clnet_status check_array_shape(int rank, const int64_t *dims, const doubl
 }
 
 static clnet_status check_array(const cn_shape *shape, const double *data) {
-    CN_TRY(check_array_shape(shape->rank, shape->dims, data));
+    CN_TRY(check_array_shape(shape->rank, shape->dims, true));
     int64_t count = cn_shape_elements(shape);
-    for (int64_t i = 0; i < count; i++)
+    for (int64_t i = 0; data && i < count; i++)
         if (!fits_float(data[i]))
             return CN_FAIL(CLNET_ERROR_INPUT,
                            "row %" PRId64 " holds %g, which is not a finite 32-bit float",
@@ -88,7 +88,7 @@ clnet_numbers cn_numbers_adopt(clnet_network *network, cn_shape shape, const dou
 clnet_numbers clnet_numbers_array(clnet_network *network, int rank, const int64_t *shape,
                                   const double *data) {
     if (!cn_network_begin_change(network) ||
-        !cn_network_keep(network, check_array_shape(rank, shape, data)))
+        !cn_network_keep(network, check_array_shape(rank, shape, data != NULL)))
         return 0;
     cn_shape dims = {rank, {shape[0], rank > 1 ? shape[1] : 0}};
     const double *copy =

@@ -1,8 +1,9 @@
 #include "front/network_tuning.h"
 
+#include "base/host_memory.h"
+
 #include <inttypes.h>
 #include <math.h>
-#include <unistd.h>
 
 // BLAS counts in an int.
 enum { LARGEST_COUNT = 1 << 30 };
@@ -100,8 +101,8 @@ clnet_status cn_tuning_check_solve(const cn_tuning *tuning) {
     double bytes = sizeof(double) * ((double)cn_solve_workspace(tuning->points, tuning->neurons) +
                                      (double)(tuning->points + tuning->neurons) *
                                          (double)(tuning->dimensions + decoded_size(tuning)));
-    double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
-    if (memory > 0 && bytes > memory)
+    double memory = cn_host_memory();
+    if (bytes > memory)
         return CN_FAIL(CLNET_ERROR_INPUT,
                        "solving the decoders of %" PRId64 " neurons at %" PRId64
                        " eval points needs %s, and this machine has %s; lower eval_point_count, "

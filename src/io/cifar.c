@@ -3,9 +3,12 @@
 #include "base/warning.h"
 #include "io/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 
 enum { COLOURS = 3, SIDE = 32, IMAGE_BYTES = COLOURS * SIDE * SIDE, MOST_BATCHES = 999 };
@@ -45,8 +48,22 @@ static clnet_status add_file(const finder *in, const char *name, cn_cifar_part *
     return part->place ? CN_PUSH(in->arena, part->files, file) : CLNET_ERROR_MEMORY;
 }
 
+static int64_t highest_batch(const char *folder) {
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return MOST_BATCHES;
+    int64_t highest = 0;
+    const size_t stem = strlen("data_batch_");
+    for (const struct dirent *entry; (entry = readdir(listing));)
+        if (strncasecmp(entry->d_name, "data_batch_", stem) == 0)
+            highest = cn_max(highest, strtol(entry->d_name + stem, NULL, 10));
+    (void)closedir(listing);
+    return highest;
+}
+
 static clnet_status add_batches(const finder *in, cn_cifar_part *part) {
-    for (int number = 1, last = 0; number <= MOST_BATCHES; number++) {
+    int64_t highest = highest_batch(in->folder);
+    for (int number = 1, last = 0; number <= cn_min(highest, MOST_BATCHES); number++) {
         int before = part->files.count;
         CN_TRY(add_file(in, cn_phrase_of("data_batch_%d.bin", number).text, part));
         if (part->files.count == before)
@@ -55,6 +72,10 @@ static clnet_status add_batches(const finder *in, cn_cifar_part *part) {
             cn_warn("%s: data_batch_%d.bin is missing", in->folder, last + 1);
         last = number;
     }
+    if (part->place && highest > MOST_BATCHES)
+        return CN_FAIL(CLNET_ERROR_INPUT,
+                       "%s: the batches are numbered past %d; join some of them into one file",
+                       in->folder, MOST_BATCHES);
     return CLNET_OK;
 }
 

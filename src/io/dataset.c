@@ -1,6 +1,7 @@
 // Data sets from each kind of source. All shapes are checked before any data is read.
 #include "io/dataset.h"
 
+#include "base/host_memory.h"
 #include "base/sized.h"
 #include "base/warning.h"
 #include "front/model.h"
@@ -14,7 +15,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 enum { X_TRAIN, Y_TRAIN, X_TEST, Y_TEST, ARRAY_COUNT };
 
@@ -185,13 +185,18 @@ static clnet_status check_shape(const source *from, int which) {
     if (which == X_TEST && from->places[X_TRAIN] && array->type != from->arrays[X_TRAIN].type)
         return CN_FAIL(CLNET_ERROR_INPUT, "%s: this and %s must both be 8-bit, or neither", place,
                        from->places[X_TRAIN]);
-    // A small compressed file can unpack to any size.
-    double bytes = (double)cn_shape_elements(&array->shape) * (double)cn_type_size(array->type);
-    double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
-    if (memory > 0 && bytes > memory)
-        return CN_FAIL(CLNET_ERROR_INPUT, "%s: the shape %s needs %s, but the host has only %s",
-                       place, shape.text, cn_bytes_phrase(bytes).text,
-                       cn_bytes_phrase(memory).text);
+    return CLNET_OK;
+}
+
+static clnet_status check_shapes(const source *from, int first, int count) {
+    double bytes = 0;
+    for (int which = first; which < count; which++) {
+        CN_TRY(check_shape(from, which));
+        bytes += cn_array_bytes(&from->arrays[which]);
+        cn_phrase subject = cn_phrase_of("with the shape %s the data needs",
+                                         cn_shape_phrase(&from->arrays[which].shape).text);
+        CN_TRY(cn_error_at(cn_host_memory_check(bytes, subject.text), "%s", from->places[which]));
+    }
     return CLNET_OK;
 }
 
@@ -236,8 +241,7 @@ static clnet_status fill(source *from, clnet_data *data) {
     int count = from->places[X_TEST] || from->places[Y_TEST] ? ARRAY_COUNT : X_TEST;
     bool only_tests = count == ARRAY_COUNT && !from->places[X_TRAIN] && !from->places[Y_TRAIN];
     int first = only_tests ? X_TEST : X_TRAIN;
-    for (int which = first; which < count; which++)
-        CN_TRY(check_shape(from, which));
+    CN_TRY(check_shapes(from, first, count));
     for (int which = first; which < count; which++) {
         CN_TRY(from->read(from, which));
         CN_TRY(check_finite(&from->arrays[which], from->places[which]));

@@ -3,6 +3,7 @@
 #include "io/encoding.h"
 #include "io/file.h"
 #include "io/foreign.h"
+#include "io/json_parameters.h"
 #include "io/npz.h"
 #include "io/onnx.h"
 
@@ -19,7 +20,9 @@ enum { VERSION = 1, LARGEST_FILE = 1 << 28 };
 
 // Reads until the end, since a pipe has no size.
 static clnet_status read_stream(cn_document *document, FILE *stream, cn_bytes *read) {
-    for (size_t room = 1 << 14; room <= LARGEST_FILE; room *= 4) {
+    struct stat facts;
+    bool may_fit = fstat(fileno(stream), &facts) != 0 || facts.st_size < LARGEST_FILE;
+    for (size_t room = 1 << 14; may_fit && room <= LARGEST_FILE; room *= 4) {
         char *larger = CN_NEW(&document->arena, char, room);
         if (!larger)
             return CLNET_ERROR_MEMORY;
@@ -83,6 +86,8 @@ static clnet_status make_plain_utf8(cn_document *document, cn_bytes *text) {
 static const char *syntax_hint(const json_error_t *error) {
     if (json_error_code(error) == json_error_invalid_utf8)
         return "; save it as UTF-8";
+    if (json_error_code(error) == json_error_stack_overflow)
+        return "; lists and objects may nest 2048 deep";
     if (strstr(error->text, "near '/'") || strstr(error->text, "near '#'"))
         return "; JSON has no comments, but any object here may have a \"comment\" key";
     if (strstr(error->text, "unexpected token near ']'") ||
@@ -158,7 +163,7 @@ clnet_status clnet_file_identify(const char *path, clnet_file_kind *kind) {
     return cn_document_close(&document, status);
 }
 
-// ---- Version and parameters
+// ---- Version
 
 static clnet_status check_version(cn_document *document) {
     json_t *json = json_object_get(document->root, "version");
@@ -172,99 +177,13 @@ static clnet_status check_version(cn_document *document) {
     return CLNET_OK;
 }
 
-static clnet_status evaluate(const cn_document *document, const char *text, double *value) {
-    clnet_status status =
-        cn_constant_expression(text, document->parameters.count, document->parameters.items, value);
-    if (status == CLNET_OK && !isfinite(*value))
-        status = CN_FAIL(CLNET_ERROR_INPUT, "it is %g, but must be finite", *value);
-    return cn_error_at(status, "\"%.80s\"", text);
-}
-
-static bool sets(const char *override, const char *name) {
-    return strncmp(override, name, strlen(name)) == 0 && override[strlen(name)] == '=';
-}
-
-static clnet_status check_override(json_t *parameters, const char *override) {
-    if (!override || !strchr(override, '='))
-        return CN_FAIL(CLNET_ERROR_INPUT, "cannot set \"%s\": write NAME=VALUE",
-                       override ? override : "");
-    cn_phrase name = cn_phrase_of("%.*s", (int)strcspn(override, "="), override);
-    cn_suggestion suggestion = {.given = name.text};
-    cn_phrase known = {""};
-    const char *key = NULL;
-    json_t *value = NULL;
-    json_object_foreach(parameters, key, value) {
-        if (strcmp(key, "comment") == 0)
-            continue;
-        if (sets(override, key))
-            return CLNET_OK;
-        cn_suggestion_consider(&suggestion, key);
-        known = cn_phrase_of("%s%s%s", known.text, *known.text ? ", " : "", key);
-    }
-    return CN_FAIL(CLNET_ERROR_INPUT, "no parameter \"%s\" to set%s; it has %s", name.text,
-                   cn_suggestion_phrase(&suggestion).text, *known.text ? known.text : "none");
-}
-
-static clnet_status add_parameter(cn_document *document, const char *name, json_t *json,
-                                  int override_count, const char *const *overrides) {
-    cn_named_number parameter = {name, 0};
-    CN_TRY(cn_json_number(document, json, &parameter.value));
-    for (int i = 0; i < override_count; i++)
-        if (sets(overrides[i], name))
-            CN_TRY(
-                cn_error_at(evaluate(document, overrides[i] + strlen(name) + 1, &parameter.value),
-                            "cannot set it"));
-    // This refuses a name that equations could not spell.
-    CN_TRY(cn_constant_expression("0", 1, &parameter, &(double){0}));
-    return CN_PUSH(&document->arena, document->parameters, parameter);
-}
-
-static bool is_worked_out(const cn_document *document, const char *name) {
-    CN_EACH (parameter, document->parameters)
-        if (strcmp(parameter->name, name) == 0)
-            return true;
-    return false;
-}
-
-// Parameters may use each other, so an override carries over to what is derived from it. Tools
-// reorder keys, so each round takes whichever can now be worked out.
-static clnet_status add_parameters(cn_document *document, json_t *parameters, int override_count,
-                                   const char *const *overrides) {
-    for (int known = -1; known < document->parameters.count;) {
-        known = document->parameters.count;
-        cn_text failures = {0};
-        const char *key = NULL;
-        json_t *value = NULL;
-        json_object_foreach(parameters, key, value) {
-            if (strcmp(key, "comment") == 0 || is_worked_out(document, key))
-                continue;
-            clnet_status added = add_parameter(document, key, value, override_count, overrides);
-            failures.failed |= added == CLNET_ERROR_MEMORY;
-            if (added != CLNET_OK)
-                cn_text_add(&failures, "%s%s: %s", failures.length ? "; and " : "", key,
-                            clnet_last_error());
-        }
-        clnet_status status = failures.failed ? CN_OUT_OF_MEMORY() : CLNET_OK;
-        if (!failures.failed && failures.length > 0 && known == document->parameters.count)
-            status = CN_FAIL(CLNET_ERROR_INPUT, "parameters: %s", failures.bytes);
-        cn_text_free(&failures);
-        CN_TRY(status);
-    }
-    return CLNET_OK;
-}
-
 clnet_status cn_document_open(cn_document *document, int override_count,
                               const char *const *overrides) {
     if (override_count < 0 || (override_count > 0 && !overrides))
         return CN_FAIL(CLNET_ERROR_INPUT, "there is no array of %d overrides", override_count);
     CN_TRY(cn_document_parse(document));
     CN_TRY(check_version(document));
-    json_t *parameters = json_object_get(document->root, "parameters");
-    if (parameters && !json_is_object(parameters))
-        return cn_error_at(cn_json_unexpected(parameters, "an object"), "parameters");
-    for (int i = 0; i < override_count; i++)
-        CN_TRY(check_override(parameters, overrides[i]));
-    return add_parameters(document, parameters, override_count, overrides);
+    return cn_json_read_parameters(document, override_count, overrides);
 }
 
 // ---- Values
@@ -330,7 +249,7 @@ clnet_status cn_json_choice(json_t *json, const char *what, const char *const *n
 
 clnet_status cn_json_number(cn_document *document, json_t *json, void *place) {
     if (json_is_string(json))
-        return evaluate(document, json_string_value(json), place);
+        return cn_json_evaluate(document, json_string_value(json), place);
     *(double *)place = json_number_value(json);
     return json_is_number(json) ? CLNET_OK : cn_json_unexpected(json, "a number");
 }

@@ -15,6 +15,10 @@ typedef struct {
     json_t *root;
     cn_arena arena;
     CN_LIST(cn_named_number) parameters;
+    cn_index parameter_names;
+    // While this is set, arrays in files have only their shapes once they add up to much.
+    bool skims;
+    double array_bytes;
     void *product; // the network or model that is being read
 } cn_document;
 

@@ -3,6 +3,7 @@
 
 #include "front/network_equations.h"
 #include "io/json_numbers.h"
+#include "io/json_parameters.h"
 
 #include <string.h>
 
@@ -81,6 +82,7 @@ static clnet_status read_synapse(cn_document *document, json_t *json, void *plac
 clnet_status cn_json_parameters(cn_document *document, json_t *json, void *place) {
     if (!json_is_object(json))
         return cn_json_unexpected(json, "an object");
+    CN_TRY(cn_json_check_parameter_count(json));
     clnet_parameter *items = CN_NEW(&document->arena, clnet_parameter, json_object_size(json));
     if (!items)
         return CLNET_ERROR_MEMORY;
@@ -296,6 +298,18 @@ static clnet_status read_network(cn_document *document) {
     return document->path && !network->source ? CLNET_ERROR_MEMORY : CLNET_OK;
 }
 
+// A small compressed file can unpack to gigabytes, so first the network is checked by their shapes.
+static clnet_status skim_and_read(cn_document *document) {
+    document->skims = true;
+    CN_TRY(read_network(document));
+    if (!cn_json_has_skipped_arrays(document))
+        return CLNET_OK;
+    document->skims = false;
+    clnet_network_destroy(document->product);
+    document->product = clnet_network_create();
+    return document->product ? read_network(document) : CLNET_ERROR_MEMORY;
+}
+
 static clnet_status load(cn_document document, int override_count, const char *const *overrides,
                          clnet_network **network) {
     if (!network)
@@ -303,7 +317,7 @@ static clnet_status load(cn_document document, int override_count, const char *c
     document.product = clnet_network_create();
     clnet_status status = document.product ? cn_document_open(&document, override_count, overrides)
                                            : CLNET_ERROR_MEMORY;
-    status = cn_document_close(&document, status == CLNET_OK ? read_network(&document) : status);
+    status = cn_document_close(&document, status == CLNET_OK ? skim_and_read(&document) : status);
     *network = status == CLNET_OK ? document.product : NULL;
     if (!*network)
         clnet_network_destroy(document.product);

@@ -1,15 +1,23 @@
 #include "io/json_numbers.h"
 
+#include "base/host_memory.h"
 #include "front/network.h"
 #include "io/file.h"
 #include "io/npz.h"
 
-static clnet_status read_row(cn_document *document, json_t *row, size_t length, double *values) {
+enum { MOST_SKIMMED_BYTES = 1 << 22 };
+
+static clnet_status check_row(const json_t *row, size_t length) {
     if (!json_is_array(row))
         return cn_json_unexpected(row, "a list");
     if (json_array_size(row) != length)
         return CN_FAIL(CLNET_ERROR_INPUT, "its length is %zu, but must be %zu",
                        json_array_size(row), length);
+    return CLNET_OK;
+}
+
+static clnet_status read_row(cn_document *document, json_t *row, size_t length, double *values) {
+    CN_TRY(check_row(row, length));
     for (size_t i = 0; i < length; i++)
         CN_TRY(cn_error_at(cn_json_number(document, json_array_get(row, i), &values[i]), "item %zu",
                            i));
@@ -21,6 +29,8 @@ static clnet_status read_list(cn_document *document, json_t *list, clnet_numbers
     size_t rows = json_array_size(list);
     bool is_matrix = json_is_array(json_array_get(list, 0));
     size_t columns = is_matrix ? json_array_size(json_array_get(list, 0)) : 1;
+    for (size_t i = 0; is_matrix && i < rows; i++)
+        CN_TRY(cn_error_at(check_row(json_array_get(list, i), columns), "row %zu", i));
     double *values = CN_NEW(&network->arena, double, rows *columns);
     if (!values)
         return CLNET_ERROR_MEMORY;
@@ -35,12 +45,30 @@ static clnet_status read_list(cn_document *document, json_t *list, clnet_numbers
     return cn_network_status(network);
 }
 
-static clnet_status load_array(clnet_network *network, const char *path, const char *name,
+bool cn_json_has_skipped_arrays(const cn_document *document) {
+    return document->skims && document->array_bytes > MOST_SKIMMED_BYTES;
+}
+
+static clnet_status read_or_skip(cn_document *document, cn_npz *npz, const char *name,
+                                 cn_array *array) {
+    if (document->skims) {
+        CN_TRY(cn_npz_describe(npz, name, array));
+        array->type = CLNET_F64;
+        document->array_bytes += cn_array_bytes(array);
+        CN_TRY(cn_host_memory_check(document->array_bytes, "with this one, the arrays need"));
+        if (cn_json_has_skipped_arrays(document) && array->shape.rank > 0)
+            return CLNET_OK;
+    }
+    return cn_npz_read(npz, name, CLNET_F64, &((clnet_network *)document->product)->arena, array);
+}
+
+static clnet_status load_array(cn_document *document, const char *path, const char *name,
                                clnet_numbers *numbers) {
+    clnet_network *network = document->product;
     cn_npz *npz = NULL;
     cn_array array = {0};
     CN_TRY(cn_npz_open(path, &npz));
-    clnet_status status = cn_npz_read(npz, name, CLNET_F64, &network->arena, &array);
+    clnet_status status = read_or_skip(document, npz, name, &array);
     cn_npz_close(npz);
     CN_TRY(status);
     CN_TRY(cn_paths_add(&network->array_files, &network->arena, path));
@@ -58,7 +86,7 @@ static clnet_status read_array(cn_document *document, json_t *json, void *place)
     const cn_json_field fields[] = {{"file", cn_json_path, &path, true},
                                     {"array", cn_json_text, &name, false}};
     CN_TRY(cn_json_fields(document, json, CN_COUNT(fields), fields));
-    return load_array(document->product, path, name, place);
+    return load_array(document, path, name, place);
 }
 
 static clnet_status read_pair(cn_document *document, json_t *json, void *place) {
@@ -104,5 +132,5 @@ clnet_status cn_json_data(cn_document *document, json_t *json, void *place) {
         return read_array(document, json, place);
     const char *path = NULL;
     CN_TRY(cn_json_path(document, json, &path));
-    return load_array(document->product, path, NULL, place);
+    return load_array(document, path, NULL, place);
 }

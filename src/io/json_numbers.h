@@ -10,4 +10,7 @@ clnet_status cn_json_numbers(cn_document *document, json_t *json, void *place);
 // The same, except that text is a file's path.
 clnet_status cn_json_data(cn_document *document, json_t *json, void *place);
 
+// Whether skimming has left some arrays without their data.
+bool cn_json_has_skipped_arrays(const cn_document *document);
+
 #endif

@@ -12,6 +12,10 @@ typedef struct {
     void *data;
 } cn_array;
 
+static inline double cn_array_bytes(const cn_array *array) {
+    return (double)cn_shape_elements(&array->shape) * (double)cn_type_size(array->type);
+}
+
 // An open .npz, or an .npy, which counts as one array named "". The contents tell them apart.
 // Bad files give CLNET_ERROR_INPUT, with a message that starts with the path and the array's name.
 typedef struct cn_npz cn_npz;
@@ -34,7 +38,7 @@ clnet_status cn_npz_describe(cn_npz *npz, const char *name, cn_array *array);
 
 // Reads an array of any numeric type as `type`, into the arena. Floats may be rounded, and NaN and
 // infinity pass into float types. Any other value that `type` cannot hold is an error, as is a
-// complex number that is not real.
+// complex number that is not real, and an array that is larger than the host's memory.
 clnet_status cn_npz_read(cn_npz *npz, const char *name, clnet_type type, cn_arena *arena,
                          cn_array *array);
 

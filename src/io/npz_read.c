@@ -1,4 +1,5 @@
 // Finding the arrays in an .npz or .npy file.
+#include "base/host_memory.h"
 #include "base/index.h"
 #include "io/file.h"
 #include "io/npy.h"
@@ -195,11 +196,12 @@ static clnet_status read_member(void *context, void *buffer, size_t bytes) {
 }
 
 // libzip compares the checksum only when it meets the member's end.
-static clnet_status read_to_end(const array_reader *reader) {
-    char rest[4096];
-    zip_int64_t moved = 1;
-    while (moved > 0)
-        moved = zip_fread(reader->member, rest, sizeof rest);
+static clnet_status check_end(const array_reader *reader) {
+    char extra = 0;
+    zip_int64_t moved = zip_fread(reader->member, &extra, 1);
+    if (moved > 0)
+        return CN_FAIL(CLNET_ERROR_INPUT,
+                       "it holds more data than its shape allows; save it again");
     return moved == 0 ? CLNET_OK : damaged(zip_file_get_error(reader->member));
 }
 
@@ -237,12 +239,15 @@ static clnet_status read_array(array_reader *reader, int index, cn_arena *arena,
         array->type = cn_npy_natural_type(&header);
         return CLNET_OK;
     }
+    cn_phrase subject = cn_phrase_of("as %s, the shape %s needs", cn_type_name(array->type),
+                                     cn_shape_phrase(&array->shape).text);
+    CN_TRY(cn_host_memory_check(cn_array_bytes(array), subject.text));
     array->data = cn_arena_allocate(arena, (size_t)cn_shape_elements(&array->shape),
                                     (size_t)cn_type_size(array->type));
     if (!array->data)
         return CLNET_ERROR_MEMORY;
     CN_TRY(cn_npy_read_elements(&source, &header, array));
-    return reader->member ? read_to_end(reader) : CLNET_OK;
+    return reader->member ? check_end(reader) : CLNET_OK;
 }
 
 clnet_status cn_npz_read(cn_npz *npz, const char *name, clnet_type type, cn_arena *arena,

@@ -1,6 +1,8 @@
 // Loads a model: resolves its names, orders its nodes, and finds what the outputs need.
 #include "io/onnx_model.h"
 
+#include "base/host_memory.h"
+
 #include <clnet/utility.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,6 +19,50 @@ clnet_status cn_onnx_add_tensor(cn_onnx *model, cn_onnx_tensor tensor, int *inde
     *index = model->tensors.count;
     CN_TRY(cn_index_add(&model->names, &model->arena, tensor.name, strlen(tensor.name), *index));
     return CN_PUSH(&model->arena, model->tensors, tensor);
+}
+
+typedef struct {
+    double all;
+    double sparse; // as the dense arrays that they become
+} tensor_bytes;
+
+// One whose shape is larger than the data that it holds is refused as it is read.
+static void count_dense(tensor_bytes *bytes, const Onnx__TensorProto *tensor) {
+    if (!tensor)
+        return;
+    double needed = cn_onnx_tensor_bytes(tensor->data_type, tensor->n_dims, tensor->dims);
+    bool is_external = tensor->data_location == ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL;
+    double most_held = sizeof(int64_t) * (double)onnx__tensor_proto__get_packed_size(tensor);
+    bytes->all += is_external || needed <= most_held ? needed : 0;
+}
+
+static void count_sparse(tensor_bytes *bytes, const Onnx__SparseTensorProto *sparse) {
+    if (!sparse || !sparse->values)
+        return;
+    count_dense(bytes, sparse->values);
+    count_dense(bytes, sparse->indices);
+    bytes->sparse += cn_onnx_tensor_bytes(sparse->values->data_type, sparse->n_dims, sparse->dims);
+}
+
+// Sparse tensors take no room in the file, and many others may share the same bytes.
+static clnet_status check_tensor_bytes(const Onnx__GraphProto *graph) {
+    tensor_bytes bytes = {0};
+    for (size_t i = 0; i < graph->n_initializer; i++)
+        count_dense(&bytes, graph->initializer[i]);
+    for (size_t i = 0; i < graph->n_sparse_initializer; i++)
+        count_sparse(&bytes, graph->sparse_initializer[i]);
+    for (size_t i = 0; i < graph->n_node; i++) {
+        for (size_t k = 0; k < graph->node[i]->n_attribute; k++) {
+            count_dense(&bytes, graph->node[i]->attribute[k]->t);
+            count_sparse(&bytes, graph->node[i]->attribute[k]->sparse_tensor);
+        }
+    }
+    if (bytes.sparse > CN_ONNX_MOST_BYTES)
+        return CN_FAIL(CLNET_ERROR_INPUT,
+                       "its sparse tensors unpack to %s, and clnet takes under 2 GiB; export them "
+                       "as dense external data",
+                       cn_bytes_phrase(bytes.sparse).text);
+    return cn_host_memory_check(bytes.all + bytes.sparse, "its tensors need");
 }
 
 static clnet_status add_initializer(cn_onnx *model, Onnx__TensorProto *dense,
@@ -150,6 +196,7 @@ static void mark_inputs(cn_onnx_tensor *tensors, cn_onnx_node *node) {
 clnet_status cn_onnx_resolve(cn_onnx *model) {
     const Onnx__GraphProto *graph = model->proto->graph;
     CN_TRY(cn_onnx_find_operators(model));
+    CN_TRY(check_tensor_bytes(graph));
     for (size_t i = 0; i < graph->n_initializer; i++)
         CN_TRY(add_initializer(model, graph->initializer[i], NULL));
     for (size_t i = 0; i < graph->n_sparse_initializer; i++)

@@ -49,6 +49,9 @@ const cn_onnx_ports *cn_onnx_ports_of(const cn_onnx *model);
 // As "[batch, 3, ?]".
 cn_phrase cn_onnx_port_phrase(const cn_onnx_port *port);
 
+// Fails unless the shape has the rank and the fixed sizes that the port declares.
+clnet_status cn_onnx_check_shape(const cn_onnx_port *port, const cn_shape *shape);
+
 // Fails if one of these values, of the port's type, lies outside the range of its narrow element.
 clnet_status cn_onnx_check_range(const cn_onnx_port *port, const void *values, int64_t count);
 

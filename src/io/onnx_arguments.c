@@ -63,7 +63,8 @@ const void *cn_onnx_known(cn_onnx_lowering *self, clnet_value x) {
     if (!data)
         cn_graph_fail(self->graph,
                       "its shape depends on values that only a run would give; shapes may follow "
-                      "from constants and small inputs, but not through products or windows");
+                      "from constants and small inputs, but not through products, windows or "
+                      "millions of elements");
     return data;
 }
 

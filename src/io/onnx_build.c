@@ -82,7 +82,7 @@ static clnet_value folded(cn_onnx_lowering *self, clnet_value x) {
     const cn_node *node = cn_node_at(graph, x);
     const void *data = cn_known_data(&self->known, x);
     if (!data)
-        return CLNET_NO_VALUE;
+        return cn_graph_ok(graph) ? x : CLNET_NO_VALUE;
     clnet_value literal = as_literal(graph, node->type, node->shape, data);
     return literal ? literal
                    : clnet_constant(graph, node->type, node->shape.rank, node->shape.dims, data);

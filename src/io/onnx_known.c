@@ -4,7 +4,9 @@
 #include <math.h>
 #include <string.h>
 
-enum { MOST_ELEMENTS = 1 << 22 };
+// A few bytes of a file can ask for a large array, so their total is bounded too. Small arrays do
+// not count, so that shapes can still be worked out after others have used up the total.
+enum { MOST_ELEMENTS = 1 << 22, MOST_WORK = 1 << 24, FREE_ELEMENTS = 256 };
 
 double cn_known_real(clnet_type type, const void *data, int64_t index) {
     if (type == CLNET_F32)
@@ -251,6 +253,15 @@ bool cn_known_has(cn_known *self, clnet_value x) {
     return cn_graph_ok(self->graph) && self->values.items[x].is_fixed;
 }
 
+static bool can_afford(cn_known *self, const cn_node *node) {
+    const cn_node *sized = node->op == CN_REDUCE ? cn_node_at(self->graph, node->inputs[0]) : node;
+    int64_t work = cn_shape_elements(&sized->shape);
+    if (node->op == CN_CONSTANT || node->op == CN_RESHAPE || work <= FREE_ELEMENTS)
+        return true;
+    self->work += work;
+    return self->work <= MOST_WORK;
+}
+
 const void *cn_known_data(cn_known *self, clnet_value x) {
     if (!cn_known_has(self, x))
         return NULL;
@@ -264,6 +275,10 @@ const void *cn_known_data(cn_known *self, clnet_value x) {
                 cn_graph_keep(self->graph, CN_PUSH(&self->arena, self->pending, node->inputs[i]));
         if (self->pending.count > waiting || !cn_graph_ok(self->graph))
             continue;
+        if (!self->values.items[top].data && !can_afford(self, node)) {
+            self->pending.count = 0;
+            return NULL;
+        }
         if (!self->values.items[top].data)
             self->values.items[top].data = compute(self, node);
         self->pending.count--;

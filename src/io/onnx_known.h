@@ -15,12 +15,13 @@ typedef struct {
     cn_arena arena;
     CN_LIST(cn_known_value) values; // by id
     cn_ints pending;
+    int64_t work; // elements of large arrays that have been computed or reduced
 } cn_known;
 
 // The elements of x, in its type, or NULL if they are only known in a run, or are too many.
 const void *cn_known_data(cn_known *self, clnet_value x);
 
-// Whether cn_known_data would work them out.
+// Whether cn_known_data would work them out, while the model's total allows.
 bool cn_known_has(cn_known *self, clnet_value x);
 
 // An element of an array of any type.

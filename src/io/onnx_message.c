@@ -71,6 +71,7 @@ static clnet_status walk(const file_bytes *bytes, const ProtobufCMessageDescript
         size_t end;
     } open[CN_ONNX_MOST_NESTING] = {{root, bytes->count}};
     int depth = 0;
+    int messages = 0;
     for (size_t at = 0; at < bytes->count;) {
         while (depth > 0 && at == open[depth].end)
             depth--;
@@ -96,6 +97,11 @@ static clnet_status walk(const file_bytes *bytes, const ProtobufCMessageDescript
         if (++depth == CN_ONNX_MOST_NESTING)
             return CN_FAIL(CLNET_ERROR_INPUT, "its messages nest more than %d deep, at byte %zu",
                            CN_ONNX_MOST_NESTING, start);
+        // An empty one takes two bytes here, and hundreds in memory.
+        if (++messages > CN_ONNX_MOST_MESSAGES)
+            return CN_FAIL(CLNET_ERROR_INPUT,
+                           "it has more than %d messages, such as nodes and attributes",
+                           CN_ONNX_MOST_MESSAGES);
         open[depth].descriptor = field->descriptor;
         open[depth].end = at + length;
     }

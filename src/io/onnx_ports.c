@@ -145,6 +145,16 @@ clnet_status cn_onnx_check_range(const cn_onnx_port *port, const void *values, i
     return CLNET_OK;
 }
 
+clnet_status cn_onnx_check_shape(const cn_onnx_port *port, const cn_shape *shape) {
+    bool fits = port->rank == CN_ONNX_ANY_RANK || port->rank == shape->rank;
+    for (int axis = 0; fits && axis < port->rank; axis++)
+        fits = port->sizes[axis] == CN_ONNX_FREE_SIZE || port->sizes[axis] == shape->dims[axis];
+    if (!fits)
+        return CN_FAIL(CLNET_ERROR_INPUT, "it has the shape %s, but the model takes %s",
+                       cn_shape_phrase(shape).text, cn_onnx_port_phrase(port).text);
+    return CLNET_OK;
+}
+
 // Where each symbol was first met, as port * CLNET_MAX_RANK + axis.
 typedef struct {
     cn_arena arena;
@@ -155,13 +165,7 @@ static clnet_status check_input(const cn_onnx_port *ports, int index, const clne
                                 const clnet_value *inputs, symbol_table *symbols) {
     const cn_onnx_port *port = &ports[index];
     const cn_node *given = cn_node_at(graph, inputs[index]);
-    bool fits = port->rank == CN_ONNX_ANY_RANK || port->rank == given->shape.rank;
-    for (int axis = 0; fits && axis < port->rank; axis++)
-        fits =
-            port->sizes[axis] == CN_ONNX_FREE_SIZE || port->sizes[axis] == given->shape.dims[axis];
-    if (!fits)
-        return CN_FAIL(CLNET_ERROR_INPUT, "it has the shape %s, but the model takes %s",
-                       cn_shape_phrase(&given->shape).text, cn_onnx_port_phrase(port).text);
+    CN_TRY(cn_onnx_check_shape(port, &given->shape));
     if (given->type != port->type)
         return CN_FAIL(CLNET_ERROR_INPUT, "it is %s, but the model takes %s",
                        cn_type_name(given->type), cn_type_name(port->type));

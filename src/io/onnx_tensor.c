@@ -83,6 +83,13 @@ static clnet_status read_shape(size_t rank, const int64_t *dims, cn_shape *shape
     return CLNET_OK;
 }
 
+double cn_onnx_tensor_bytes(int32_t element, size_t rank, const int64_t *dims) {
+    cn_shape shape;
+    if (cn_onnx_check_element(element) != CLNET_OK || read_shape(rank, dims, &shape) != CLNET_OK)
+        return 0;
+    return (double)cn_shape_elements(&shape) * (double)cn_type_size(elements[element].type);
+}
+
 // Each element is the low bytes of an item.
 typedef struct {
     const void *items;

@@ -10,7 +10,7 @@
 
 #define CN_ONNX_TYPE(name) ONNX__TENSOR_PROTO__DATA_TYPE__##name
 
-enum { CN_ONNX_MOST_NESTING = 64, CN_ONNX_MOST_BYTES = INT32_MAX };
+enum { CN_ONNX_MOST_NESTING = 64, CN_ONNX_MOST_MESSAGES = 1 << 22, CN_ONNX_MOST_BYTES = INT32_MAX };
 
 // Reads a whole file as one message.
 clnet_status cn_onnx_read_message(cn_arena *arena, const char *path,
@@ -49,6 +49,9 @@ typedef struct {
     const char *model; // its path, which says where external data may lie
     cn_names data;     // the files of external data that have been read
 } cn_onnx_files;
+
+// The memory that a tensor of that type and shape takes once it is read; 0 if either is bad.
+double cn_onnx_tensor_bytes(int32_t element, size_t rank, const int64_t *dims);
 
 // Also moves external data into the message.
 clnet_status cn_onnx_read_tensor(cn_arena *arena, cn_onnx_files *files, Onnx__TensorProto *tensor,

@@ -1,5 +1,6 @@
 #include "io/weights.h"
 
+#include "base/host_memory.h"
 #include "io/file.h"
 #include "io/npz.h"
 
@@ -19,7 +20,9 @@ static clnet_status check_arguments(const clnet_model *model, const char *path) 
 
 // An array that no parameter takes means that the file was made for another model.
 static clnet_status check_arrays(const clnet_model *model, const char *path, cn_npz *npz) {
+    double bytes = 0;
     CN_EACH (parameter, model->parameters) {
+        bytes += (double)cn_shape_elements(&parameter->shape) * sizeof(float);
         cn_array array;
         CN_TRY(cn_npz_describe(npz, parameter->name, &array));
         if (!cn_shape_equal(&array.shape, &parameter->shape))
@@ -32,7 +35,7 @@ static clnet_status check_arrays(const clnet_model *model, const char *path, cn_
             strcmp(cn_npz_name(npz, i), MEAN) != 0 && strcmp(cn_npz_name(npz, i), DEVIATION) != 0)
             return CN_FAIL(CLNET_ERROR_INPUT, "%s: the model has no parameter \"%s\"", path,
                            cn_npz_name(npz, i));
-    return CLNET_OK;
+    return cn_error_at(cn_host_memory_check(bytes, "the weights need"), "%s", path);
 }
 
 static clnet_status read_values(const char *path, cn_npz *npz, const cn_parameter *parameter,

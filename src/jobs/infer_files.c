@@ -1,11 +1,24 @@
 // A call's arrays in NumPy's files.
 #include "jobs/inference.h"
 
+#include "base/host_memory.h"
 #include "io/file.h"
 #include "io/npz.h"
+#include "jobs/train_examples.h"
 
-static clnet_status read_input(clnet_inference *self, cn_npz *npz, const char *path,
-                               const char *name, clnet_named_array *input) {
+// As a call will, but before the array is unpacked.
+static clnet_status check_shape(const clnet_inference *self, const cn_onnx_port *port,
+                                const cn_array *array) {
+    if (self->onnx)
+        return cn_error_at(cn_onnx_check_shape(port, &array->shape), "input \"%s\"", port->name);
+    cn_examples part = {array->shape.dims[0], *array, .x_place = "input \"x\""};
+    return array->shape.rank > 0 ? cn_examples_fit(self->model, &part, &(cn_example_fit){0})
+                                 : CLNET_OK;
+}
+
+// Leaves the data NULL.
+static clnet_status describe_input(const clnet_inference *self, cn_npz *npz, const char *path,
+                                   const char *name, clnet_named_array *input, double *bytes) {
     int index = 0;
     if (*name)
         CN_TRY(cn_error_at(cn_inference_find_input(self, name, &index), "%s", path));
@@ -19,8 +32,24 @@ static clnet_status read_input(clnet_inference *self, cn_npz *npz, const char *p
     CN_TRY(cn_npz_describe(npz, name, &array));
     // A model of layers scales 8-bit images, so it must see that they are.
     clnet_type type = self->model && array.type == CLNET_U8 ? CLNET_U8 : port->type;
-    CN_TRY(cn_npz_read(npz, name, type, &self->file_arrays, &array));
-    *input = (clnet_named_array){port->name, cn_array_of(type, &array.shape, array.data)};
+    *input = (clnet_named_array){port->name, cn_array_of(type, &array.shape, NULL)};
+    array.type = type;
+    *bytes += cn_array_bytes(&array);
+    CN_TRY(cn_error_at(check_shape(self, port, &array), "%s", self->place));
+    return cn_error_at(cn_host_memory_check(*bytes, "its arrays need at least"), "%s", path);
+}
+
+static clnet_status read_arrays(clnet_inference *self, cn_npz *npz, const char *path,
+                                clnet_named_array *inputs) {
+    double bytes = 0;
+    for (int i = 0; i < cn_npz_count(npz); i++)
+        CN_TRY(describe_input(self, npz, path, cn_npz_name(npz, i), &inputs[i], &bytes));
+    for (int i = 0; i < cn_npz_count(npz); i++) {
+        cn_array array;
+        CN_TRY(cn_npz_read(npz, cn_npz_name(npz, i), inputs[i].array.type, &self->file_arrays,
+                           &array));
+        inputs[i].array = cn_array_of(array.type, &array.shape, array.data);
+    }
     return CLNET_OK;
 }
 
@@ -35,9 +64,7 @@ clnet_status clnet_inference_read_inputs(clnet_inference *inference, const char 
     CN_TRY(cn_npz_open(path, &npz));
     int count = cn_npz_count(npz);
     clnet_named_array *arrays = CN_NEW(&inference->file_arrays, clnet_named_array, count);
-    clnet_status status = arrays ? CLNET_OK : CLNET_ERROR_MEMORY;
-    for (int i = 0; i < count && status == CLNET_OK; i++)
-        status = read_input(inference, npz, path, cn_npz_name(npz, i), &arrays[i]);
+    clnet_status status = arrays ? read_arrays(inference, npz, path, arrays) : CLNET_ERROR_MEMORY;
     cn_npz_close(npz);
     CN_TRY(status);
     *input_count = count;

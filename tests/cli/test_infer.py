@@ -87,6 +87,11 @@ def test_bad_inputs(change, words):
     assert Path("out.npz").read_text() == "earlier"
 
 
+def test_every_shape_is_checked_before_any_array_is_unpacked():
+    np.savez_compressed("in.npz", rows=[0, 0.5], x=np.zeros((2, 2**20), "u1"))
+    assert "[2, 1048576], but the model takes [batch, 3]" in refusal(*CALL)
+
+
 @pytest.mark.parametrize(
     ("line", "words"),
     [
