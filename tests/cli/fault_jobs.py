@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from faults import EARLIER, Job
+from faults import EARLIER, FULL, Job
 from onnx import TensorProto
 from onnx.helper import make_node
 from onnx_files import save_model
@@ -119,7 +119,17 @@ def streamed_training():
     return Job(f"{command} --checkpoint run.ckpt", earlier("out.onnx"), CPU)
 
 
+def clblast_product():
+    nodes = [make_node("MatMul", ["x", "w"], ["y"])]
+    save_model(nodes, {"x": (TensorProto.FLOAT, [128, 128])}, ["y"], w=noise(128, 128))
+    np.savez("inputs.npz", x=noise(128, 128))
+    command = "infer ../model.onnx --inputs ../inputs.npz --out out.npz --json"
+    return Job(command, {}, GPU | {"CLNET_GEMM": "clblast"})
+
+
 RUNS = [simulate, resumed_simulation, infer, profiled_inference, score, train, streamed_training]
+if FULL:
+    RUNS += [clblast_product]
 
 
 # ---- Plans, which reach the rest of the front ends and the planner without compiling
