@@ -3,6 +3,7 @@
 #include "base/sized.h"
 #include "runtime/interrupts.h"
 #include "runtime/inventory.h"
+#include "runtime/recent_programs.h"
 
 #include <clblast_c.h>
 #include <pthread.h>
@@ -40,6 +41,7 @@ static void release_context(cn_known_device *known) {
     if (--known->handles == 0) {
         if (known->used_clblast)
             (void)CLBlastClearCache();
+        cn_recent_programs_release(known->context);
         (void)clReleaseContext(known->context);
         known->context = NULL;
         known->used_clblast = false;

@@ -6,6 +6,7 @@
 #include "runtime/interrupts.h"
 #include "runtime/known_answers.h"
 #include "runtime/program.h"
+#include "runtime/recent_programs.h"
 #include "runtime/shared_memory.h"
 #include "runtime/target.h"
 #include "runtime/team.h"
@@ -83,10 +84,14 @@ static clnet_status compile(clnet_session *session) {
         return CLNET_OK;
     const char *source = session->program.source;
     const char *options = NULL;
-    bool cached = false;
     CN_TRY(cn_check_first_use(session->device));
     CN_TRY(cn_build_options(session->device, &options));
-    CN_TRY(cn_program_build(session->device, source, options, &session->binary, &cached));
+    cl_context context = cn_device_context(session->device);
+    cn_cache_key key = cn_cache_key_of("", options, source);
+    session->binary = cn_recent_program_find(context, &key);
+    bool cached = session->binary != NULL;
+    if (!cached)
+        CN_TRY(cn_program_build(session->device, source, options, &session->binary, &cached));
     for (int i = 0; i < session->program.kernel_count; i++) {
         cl_int code = CL_SUCCESS;
         session->kernels[i] = clCreateKernel(session->binary, cn_kernel_name(i).text, &code);
@@ -96,6 +101,7 @@ static clnet_status compile(clnet_session *session) {
     CN_TRY(cn_warm_kernels(session));
     if (!cached)
         cn_program_store(session->device, source, options, session->binary);
+    cn_recent_program_keep(context, &key, session->binary);
     return CLNET_OK;
 }
 

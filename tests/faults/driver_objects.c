@@ -149,6 +149,7 @@ WRAP(clSVMFree, void, cl_context context, void *memory) {
 // ---- Programs
 
 __typeof__(clCreateProgramWithSource) __real_clCreateProgramWithSource;
+__typeof__(clRetainProgram) __real_clRetainProgram;
 __typeof__(strndup) __real_strndup;
 
 static cl_program reuse_program(cl_context context, const char *source, size_t length,
@@ -166,7 +167,7 @@ static cl_program reuse_program(cl_context context, const char *source, size_t l
             REAL(clCreateProgramWithSource)(context, 1, &source, &length, code), false};
     cl_program program = known->program;
     pthread_mutex_unlock(&lock);
-    *code = clRetainProgram(program);
+    *code = REAL(clRetainProgram)(program);
     return program;
 }
 
@@ -248,6 +249,11 @@ WRAP(clGetProgramInfo, cl_int, cl_program program, cl_program_info name, size_t 
     else
         return REAL(clGetProgramInfo)(program, name, room, value, bytes);
     return CL_SUCCESS;
+}
+
+WRAP(clRetainProgram, cl_int, cl_program program) {
+    MAY_FAIL(clRetainProgram);
+    return REAL(clRetainProgram)(ledger_add(program, "clRetainProgram"));
 }
 
 WRAP(clReleaseProgram, cl_int, cl_program program) {

@@ -1,5 +1,7 @@
 // What a session holds, and what it still does after its device has failed.
 #include "faults/layer.h"
+#include "runtime/device.h"
+#include "runtime/recent_programs.h"
 #include "support/folder.h"
 #include "support/tally.h"
 
@@ -8,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { GAIN = 2, WARM_CYCLES = 10, SLACK_BYTES = 64 << 10 };
+enum { GAIN = 2, WARM_CYCLES = 5 };
 
 static clnet_device *device;
 
@@ -17,9 +19,18 @@ static int open_device(void **state) {
     assert_true(fault_play("none"));
     assert_ok(clnet_device_create(NULL, NULL, &device));
     assert_ok(tally_cycle(device, GAIN, 0));
-    (void)fault_leaks(); // the context, and what lasts as long as the process
+    (void)fault_leaks(); // the context, the program, and what lasts as long as the process
     return 0;
 }
+
+static int close_device(void **state) {
+    (void)state;
+    clnet_device_destroy(device);
+    (void)fault_leaks();
+    return 0;
+}
+
+#define test_on_device(test) cmocka_unit_test_setup_teardown(test, open_device, close_device)
 
 static void the_layer_sees_what_is_held(void **state) {
     (void)state;
@@ -50,42 +61,78 @@ static memory_use measure(void) {
 }
 
 // clnet must hold nothing more afterwards, so any growth is the driver's.
-static memory_use growth_in(int cycles, const char *how) {
+static memory_use growth_in(int cycles, void (*cycle)(int)) {
     for (int i = 0; i < WARM_CYCLES; i++)
-        assert_ok(tally_cycle(device, GAIN, i));
+        cycle(i);
     memory_use before = measure();
     for (int i = 0; i < cycles; i++)
-        assert_ok(tally_cycle(device, GAIN, i));
+        cycle(i);
     memory_use after = measure();
     assert_string_equal(fault_leaks().text, "");
     memory_use growth = {after.heap - before.heap, after.resident - before.resident};
-    print_message("%d cycles %s: the heap grew by %.0f bytes, and resident memory by %.0f\n",
-                  cycles, how, growth.heap, growth.resident);
+    print_message("in %d cycles the heap grew by %.0f bytes, and resident memory by %.0f\n", cycles,
+                  growth.heap, growth.resident);
     return growth;
 }
 
-static int count_cycles(void) {
+static bool is_full_check(void) {
     const char *full = getenv("CLNET_TEST_FULL");
-    return full && strcmp(full, "1") == 0 ? 10000 : 100;
+    return full && strcmp(full, "1") == 0;
 }
 
-// As a user's program runs them. A driver may keep a little of each program that it has loaded.
-static void cycles_from_the_program_cache_hold_nothing(void **state) {
-    (void)state;
-    assert_int_equal(unsetenv("CLNET_CACHE") || setenv("CLNET_CACHE_DIR", "cache", 1), 0);
-    memory_use growth = growth_in(count_cycles(), "from the program cache");
-    assert_int_equal(setenv("CLNET_CACHE", "off", 1), 0);
-    assert_true(growth.heap < SLACK_BYTES + 1024.0 * count_cycles());
+static void cycle_session(int number) {
+    assert_ok(tally_cycle(device, GAIN, number));
 }
 
-static void cycles_on_one_program_keep_memory_flat(void **state) {
+static void cycles_of_sessions_keep_memory_flat(void **state) {
     (void)state;
-    fault_reuse_programs();
-    memory_use growth = growth_in(count_cycles(), "on one program");
-    assert_true(growth.heap < SLACK_BYTES);
+    memory_use growth = growth_in(is_full_check() ? 10000 : 300, cycle_session);
+    // Threads' caches of free blocks count as in use. One block lost in each of 10,000 cycles is
+    // more.
+    assert_true(growth.heap < 256 << 10);
 #ifndef __SANITIZE_ADDRESS__ // it holds on to what is freed
     assert_true(growth.resident < 8 << 20);
 #endif
+}
+
+static void cycle_device(int number) {
+    assert_ok(clnet_device_create(NULL, NULL, &device));
+    cycle_session(number);
+    clnet_device_destroy(device);
+}
+
+// Each of these builds the program again, and a driver may keep a little of each build.
+static void cycles_of_devices_hold_nothing(void **state) {
+    (void)state;
+    (void)growth_in(is_full_check() ? 200 : 2, cycle_device);
+}
+
+static cn_cache_key key_numbered(int number) {
+    return cn_cache_key_of("", "", cn_phrase_of("%d", number).text);
+}
+
+static void the_program_least_recently_used_makes_room(void **state) {
+    (void)state;
+    assert_ok(clnet_device_create(NULL, NULL, &device));
+    cl_context context = cn_device_context(device);
+    cl_int code = CL_SUCCESS;
+    const cn_cache_key first = key_numbered(0);
+    cl_program programs[CN_RECENT_PROGRAMS + 1];
+    for (int i = 0; i <= CN_RECENT_PROGRAMS; i++) {
+        const cn_cache_key key = key_numbered(i);
+        programs[i] = clCreateProgramWithSource(context, 1, (const char *[]){" "}, NULL, &code);
+        cn_recent_program_keep(context, &key, programs[i]);
+        assert_int_equal(clReleaseProgram(programs[i]), CL_SUCCESS);
+        assert_int_equal(clReleaseProgram(cn_recent_program_find(context, &first)), CL_SUCCESS);
+    }
+    for (int i = 0; i <= CN_RECENT_PROGRAMS; i++) {
+        const cn_cache_key key = key_numbered(i);
+        cl_program found = cn_recent_program_find(context, &key);
+        assert_ptr_equal(found, i == 1 ? NULL : programs[i]);
+        assert_true(!found || clReleaseProgram(found) == CL_SUCCESS);
+    }
+    clnet_device_destroy(device);
+    assert_string_equal(fault_leaks().text, "");
 }
 
 // ---- After a failure
@@ -131,7 +178,6 @@ static void carry_on_regardless(use *self) {
 // A driver may tell of a kernel's failure only once, in whichever call comes next.
 static void a_session_whose_device_has_failed_does_nothing_more(void **state) {
     (void)state;
-    fault_reuse_programs();
     int turn = 0;
     use self = {0};
     do {
@@ -149,12 +195,12 @@ static void a_session_whose_device_has_failed_does_nothing_more(void **state) {
 }
 
 int main(void) {
-    // Those that reuse programs come last, since that cannot be undone.
     const struct CMUnitTest tests[] = {
-        test_in_folder(cycles_from_the_program_cache_hold_nothing),
-        cmocka_unit_test(cycles_on_one_program_keep_memory_flat),
-        test_in_folder(a_session_whose_device_has_failed_does_nothing_more),
-        cmocka_unit_test(the_layer_sees_what_is_held),
+        test_on_device(the_layer_sees_what_is_held),
+        test_on_device(cycles_of_sessions_keep_memory_flat),
+        test_on_device(a_session_whose_device_has_failed_does_nothing_more),
+        cmocka_unit_test(cycles_of_devices_hold_nothing),
+        cmocka_unit_test(the_program_least_recently_used_makes_room),
     };
-    return cmocka_run_group_tests(tests, open_device, NULL);
+    return cmocka_run_group_tests(tests, enter_folder, leave_folder);
 }
