@@ -4,6 +4,7 @@
 
 #include <clnet/network.h>
 #include <clnet/session.h>
+#include <clnet/team.h>
 
 typedef struct clnet_simulate_options {
     size_t size;
@@ -22,11 +23,14 @@ typedef struct clnet_simulate_options {
     // Goes on from the checkpoint, if there is one yet, until `seconds` in all. `out` and
     // `on_samples` get the earlier samples too.
     bool resume;
+    clnet_usage *usage; // if set, gets what each device did
 } clnet_simulate_options;
 
 // Builds the network and runs it for `seconds`, rounded to whole steps. `report` may be NULL.
 // On CLNET_INTERRUPTED the file and the report hold the steps so far. If that was before the
 // network was built, there are none, and no file is written.
+//
+// A team shares out the replicas. Among ranks, only the first gets samples.
 CLNET_API clnet_status clnet_simulate(clnet_device *device, const clnet_network *network,
                                       double seconds, const clnet_simulate_options *options,
                                       clnet_report *report);

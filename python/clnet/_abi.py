@@ -75,6 +75,20 @@ class DeviceInfo(Sized):
     )
 
 
+class DeviceUsage(Sized):
+    _fields_ = (
+        ("size", c_size_t),
+        ("rank", c_int),
+        ("platform", c_int),
+        ("index", c_int),
+        ("name", text),
+        ("type", enum),
+        ("work_share", c_double),
+        ("busy_share", c_double),
+        ("bytes_exchanged", c_int64),
+    )
+
+
 class Window(Sized):
     _fields_ = (
         ("size", c_size_t),
@@ -345,6 +359,11 @@ FUNCTIONS: Signatures = {
     "platform_describe_device": (status, c_int, c_int, POINTER(DeviceInfo)),
     "device_create": (status, text, text, pointer),
     "device_destroy": (None, handle),
+    "usage_create": (handle,),
+    "usage_destroy": (None, handle),
+    "usage_count": (c_int, handle),
+    "usage_describe": (status, handle, c_int, POINTER(DeviceUsage)),
+    "usage_advice": (text, handle),
     "device_describe": (status, handle, POINTER(DeviceInfo)),
     "graph_plan": (status, handle, handle, POINTER(SessionOptions), enum, pointer),
     "session_create": (status, handle, handle, POINTER(SessionOptions), pointer),

@@ -1,14 +1,20 @@
 """Finding and opening OpenCL devices."""
 
 import ctypes
+import weakref
+from collections.abc import Iterable
 from typing import Any, TypedDict
 
 from . import _abi
+from ._errors import InputError
 from ._handles import Handle, start_opencl
-from ._library import check, decoded, encoded, lib, warn, whole
+from ._library import check, decoded, encoded, fail, lib, warn, whole
 
 # An index, part of a name, or for a device "gpu" or "cpu". None leaves the choice to the library.
 Choice = int | str | None
+
+# For work that devices can share: also their indices, as [0, 1] or "0,1", or "all".
+Choices = Choice | Iterable[int]
 
 Report = dict[str, Any]
 
@@ -60,19 +66,44 @@ def _wanted(name: str, given: Choice) -> bytes | None:
     return encoded(given if isinstance(given, str) else str(whole(name, given, least=0)))
 
 
-class Device:
-    """An open device, which any thread may use. It lasts as long as what was made on it."""
+def _several(given: Choices) -> bytes | None:
+    if isinstance(given, str | bytes) or not isinstance(given, Iterable):
+        return _wanted("device", given)
+    indices = [str(whole("an index in device", index, least=0)) for index in given]
+    if not indices:
+        raise InputError("the list of devices is empty; name one, or leave the choice with None")
+    return encoded(",".join(indices))
 
-    def __init__(self, platform: Choice = None, device: Choice = None) -> None:
+
+class Device:
+    """One open device or several, which any thread may use. It lasts as long as what uses it."""
+
+    def __init__(self, platform: Choice = None, device: Choices = None) -> None:
         self.handle = Handle("device", lib.device_destroy)
-        wanted = _wanted("platform", platform), _wanted("device", device)
-        self.handle.create(lib.device_create, *wanted)
+        self.handle.create(lib.device_create, _wanted("platform", platform), _several(device))
         info = _abi.DeviceInfo()
         check(lib.device_describe(self.handle.shared, info))
         self.info = _described(info)
         self.reason = decoded(info.reason)
+        # For the options of one job at a time. The report then says what each device did in it.
+        self.usage = ctypes.c_void_p(lib.usage_create())
+        if not self.usage:
+            fail(_abi.STATUSES.index("memory"))
+        weakref.finalize(self, lib.usage_destroy, self.usage).atexit = False
 
     def report(self, totals: _abi.Report) -> Report:
         """The totals of work done here, under the keys of `clnet-run --json`."""
-        device = {key: dict(self.info)[key] for key in ("platform", "index", "name", "type")}
-        return {"devices": [device], "device_reason": self.reason, **_abi.fields(totals)}
+        usage = self.usage
+        first = {key: dict(self.info)[key] for key in ("platform", "index", "name", "type")}
+        return {
+            "devices": [_used(usage, index) for index in range(lib.usage_count(usage))] or [first],
+            "device_reason": self.reason,
+            "advice": decoded(lib.usage_advice(usage)) or None,
+            **_abi.fields(totals),
+        }
+
+
+def _used(usage: ctypes.c_void_p, index: int) -> Report:
+    used = _abi.DeviceUsage()
+    check(lib.usage_describe(usage, index, used))
+    return _abi.fields(used) | {"name": decoded(used.name), "type": _abi.DEVICE_TYPES[used.type]}

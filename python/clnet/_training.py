@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from . import _abi
 from ._arrays import DTYPES, converted, described, numbers
 from ._callbacks import Callbacks, says_stop
-from ._device import Choice, Device, Report
+from ._device import Choice, Choices, Device, Report
 from ._errors import InputError
 from ._graph_session import Schedule
 from ._handles import Handle
@@ -64,7 +64,7 @@ def train(
     profile: bool = False,
     trace: FilePath | None = None,
     platform: Choice = None,
-    device: Choice = None,
+    device: Choices = None,
     seed: int = 0,
     schedule: Schedule = "auto",
     no_batch: bool = False,

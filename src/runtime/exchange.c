@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 // Floats that are added at a time, few enough to stay in a core's first cache.
@@ -65,7 +66,7 @@ static clnet_status check_requests(const cn_team *team) {
     for (int i = 1; i < team->seat_count; i++) {
         const cn_request *other = &team->seats[i].request;
         if (other->kind != first->kind || other->root != first->root ||
-            other->bytes != first->bytes)
+            other->bytes != first->bytes || other->target != first->target)
             return CN_FAIL(CLNET_ERROR_INTERNAL, "the devices did not make the same exchanges");
     }
     return CLNET_OK;
@@ -113,12 +114,42 @@ static clnet_status across_ranks(const cn_team *team, const cn_request *request)
                               request->bytes);
 }
 
+// NULL for a worker of another rank.
+static const cn_seat *seat_at(const cn_team *team, int worker) {
+    int index = worker - team->first;
+    return index >= 0 && index < team->seat_count ? &team->seats[index] : NULL;
+}
+
+// Ranks can only broadcast, so those with no part in a send need room to drop it in.
+static clnet_status relay(const cn_team *team, cn_request request) {
+    const cn_seat *end = seat_at(team, request.root);
+    end = end ? end : seat_at(team, request.target);
+    void *spare = end ? NULL : malloc((size_t)request.bytes + 1);
+    request.data = end ? end->request.data : spare;
+    clnet_status status = end || spare ? across_ranks(team, &request) : CN_OUT_OF_MEMORY();
+    free(spare);
+    return status;
+}
+
+static clnet_status deliver(cn_team *team, const cn_seat *seat) {
+    const cn_request *request = &seat->request;
+    if (rank_of(team, request->root) == rank_of(team, request->target)) {
+        const cn_seat *source = seat_at(team, request->root);
+        if (source && seat == seat_at(team, request->target))
+            copy_from(source, seat);
+        return CLNET_OK;
+    }
+    if (seat == team->seats)
+        cn_team_abandon(team, NULL, relay(team, *request));
+    meet(team, false);
+    return failure_of(team);
+}
+
 static clnet_status trade(cn_team *team, const cn_seat *seat) {
     const cn_request *request = &seat->request;
-    int root = request->root - team->first;
-    bool has_root = request->kind == CN_BROADCAST && root >= 0 && root < team->seat_count;
-    if (has_root)
-        copy_from(&team->seats[root], seat);
+    const cn_seat *root = request->kind == CN_BROADCAST ? seat_at(team, request->root) : NULL;
+    if (root)
+        copy_from(root, seat);
     if (request->kind == CN_SUM && team->seat_count > 1)
         add_slice(team, seat, team->ranks ? 0 : team->seat_count - 1);
     if (!team->ranks || request->kind == CN_END)
@@ -128,7 +159,7 @@ static clnet_status trade(cn_team *team, const cn_seat *seat) {
         cn_team_abandon(team, NULL, across_ranks(team, request));
     meet(team, false);
     CN_TRY(failure_of(team));
-    if (!has_root)
+    if (!root)
         copy_from(team->seats, seat);
     return CLNET_OK;
 }
@@ -146,9 +177,9 @@ static clnet_status exchange(cn_worker *worker, cn_request request) {
     clnet_status status = check_requests(team);
     cn_team_abandon(team, NULL, status);
     if (status == CLNET_OK)
-        status = trade(team, seat);
+        status = request.kind == CN_SEND ? deliver(team, seat) : trade(team, seat);
     meet(team, false);
-    seat->bytes_exchanged += request.bytes;
+    seat->bytes_exchanged += request.data ? request.bytes : 0;
     return status;
 }
 
@@ -156,14 +187,23 @@ clnet_status cn_worker_sum(cn_worker *worker, float *values, int64_t count) {
     int64_t bytes = count < 0 ? CN_TOO_LARGE : cn_size_product(count, sizeof *values);
     if (bytes == CN_TOO_LARGE)
         return CN_FAIL(CLNET_ERROR_INTERNAL, "cannot sum %" PRId64 " values", count);
-    return exchange(worker, (cn_request){CN_SUM, 0, bytes, values});
+    return exchange(worker, (cn_request){CN_SUM, 0, bytes, values, 0});
+}
+
+static clnet_status pass_on(cn_worker *worker, cn_request request) {
+    if (cn_min(request.root, request.target) < 0 ||
+        cn_max(request.root, request.target) >= worker->count || request.bytes < 0)
+        return CN_FAIL(CLNET_ERROR_INTERNAL, "worker %d of %d cannot send %" PRId64 " bytes",
+                       request.root, worker->count, request.bytes);
+    return exchange(worker, request);
 }
 
 clnet_status cn_worker_broadcast(cn_worker *worker, int root, void *data, int64_t bytes) {
-    if (root < 0 || root >= worker->count || bytes < 0)
-        return CN_FAIL(CLNET_ERROR_INTERNAL, "worker %d of %d cannot send %" PRId64 " bytes", root,
-                       worker->count, bytes);
-    return exchange(worker, (cn_request){CN_BROADCAST, root, bytes, data});
+    return pass_on(worker, (cn_request){CN_BROADCAST, root, bytes, data, 0});
+}
+
+clnet_status cn_worker_send(cn_worker *worker, int from, int to, void *data, int64_t bytes) {
+    return pass_on(worker, (cn_request){CN_SEND, from, bytes, data, to});
 }
 
 clnet_status cn_worker_any(cn_worker *worker, bool *flag) {

@@ -57,6 +57,9 @@ clnet_status cn_worker_sum(cn_worker *worker, float *values, int64_t count);
 
 clnet_status cn_worker_broadcast(cn_worker *worker, int root, void *data, int64_t bytes);
 
+// From one worker to another. The rest take part with NULL.
+clnet_status cn_worker_send(cn_worker *worker, int from, int to, void *data, int64_t bytes);
+
 // Sets `flag` if any worker has it set.
 clnet_status cn_worker_any(cn_worker *worker, bool *flag);
 

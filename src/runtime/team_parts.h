@@ -8,10 +8,11 @@
 #include <pthread.h>
 
 typedef struct {
-    enum { CN_SUM, CN_BROADCAST, CN_END } kind;
+    enum { CN_SUM, CN_BROADCAST, CN_SEND, CN_END } kind;
     int root;
     int64_t bytes;
     void *data;
+    int target; // of a send
 } cn_request;
 
 // A worker of this process.

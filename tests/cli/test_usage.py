@@ -66,7 +66,9 @@ def test_options_stand_anywhere():
 
 def test_the_report_of_a_simulation(ramp):
     found = report(*ramp, "--out", "ramp.npz")
-    assert [list(device) for device in found["devices"]] == [["platform", "index", "name", "type"]]
+    assert [list(device)[:4] for device in found["devices"]] == [
+        ["platform", "index", "name", "type"]
+    ]
     assert all(isinstance(found[key], int) for key in TOTALS)
     assert found["steps"] == 100
     assert found["bytes_from_device"] >= 4 * 100

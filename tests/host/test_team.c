@@ -62,11 +62,22 @@ static clnet_status trade_values(cn_worker *worker, int64_t count) {
     return CLNET_OK;
 }
 
+static clnet_status send_values(cn_worker *worker, int from, int to) {
+    float values[LONGEST];
+    for (int64_t i = 0; i < LONGEST; i++)
+        values[i] = value_of(worker->index, i);
+    bool has_part = worker->index == from || worker->index == to;
+    CN_TRY(cn_worker_send(worker, from, to, has_part ? values : NULL, sizeof values));
+    return has_part ? check_values(values, LONGEST, 1 << from) : CLNET_OK;
+}
+
 static clnet_status trade_all(cn_worker *worker, void *context) {
     (void)context;
     static const int64_t counts[] = {0, 1, 6, 7, 2048, 2049, LONGEST};
     for (int i = 0; i < CN_COUNT(counts); i++)
         CN_TRY(trade_values(worker, counts[i]));
+    for (int pair = 0; pair < 9; pair++)
+        CN_TRY(send_values(worker, pair / 3, pair % 3));
     for (int setter = -1; setter < worker->count; setter++) {
         bool flag = worker->index == setter;
         CN_TRY(cn_worker_any(worker, &flag));
@@ -76,7 +87,7 @@ static clnet_status trade_all(cn_worker *worker, void *context) {
     return worker->count == 3 ? CLNET_OK : CN_FAIL(CLNET_ERROR_RUN, "the count is wrong");
 }
 
-static void every_worker_gets_the_sum_and_the_broadcast(void **state) {
+static void sums_broadcasts_and_sends_arrive(void **state) {
     (void)state;
     for (int i = 0; i < CN_COUNT(layouts); i++)
         assert_all_end(layouts[i], run_work, &(trial){.work = trade_all}, CLNET_OK, "");
@@ -273,7 +284,7 @@ int main(void) {
     if (setenv("POCL_DEVICES", "basic basic basic", 1) != 0)
         return 1;
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_worker_gets_the_sum_and_the_broadcast),
+        cmocka_unit_test(sums_broadcasts_and_sends_arrive),
         cmocka_unit_test(one_failure_ends_all_with_its_message),
         cmocka_unit_test(long_work_sees_that_it_is_abandoned),
         cmocka_unit_test(a_rank_may_leave_before_the_work),

@@ -8,6 +8,7 @@
 typedef struct {
     const run_options *options;
     clnet_device *device;
+    clnet_usage *usage; // for a job's options; the report reads it
     clnet_network *network;
     clnet_model *model;
     clnet_data *data;
@@ -22,8 +23,10 @@ clnet_status run_train(run_state *run);
 clnet_status run_infer(run_state *run);
 clnet_status run_plan(run_state *run);
 
-// Opens the device that the options name, and says which it is.
+// Opens the devices that the options name, and says which they are.
 clnet_status open_device(run_state *run);
+
+void close_run(run_state *run);
 
 // A pipe can be read only once, so it cannot be identified before it is loaded.
 bool is_pipe(const char *path);

@@ -4,27 +4,36 @@
 // What is listed, as JSON. The text is printed along the way.
 typedef struct {
     bool as_text;
-    clnet_device_info chosen; // its name is NULL if no device could be opened
+    const clnet_device *chosen; // NULL if none could be opened
     json_t *platforms;
     json_t *devices;
 } listing;
 
+// Why runs use this device, or NULL if they do not.
+static const char *reason_to_use(const listing *list, int platform, int index) {
+    clnet_device_info info = {.size = sizeof info};
+    for (int i = 0; i < clnet_device_count(list->chosen); i++)
+        if (clnet_device_describe_one(list->chosen, i, &info) == CLNET_OK &&
+            info.platform == platform && info.index == index)
+            return info.reason;
+    return NULL;
+}
+
 static clnet_status list_device(listing *list, int platform, int index) {
     clnet_device_info info = {.size = sizeof info};
     TRY(clnet_platform_describe_device(platform, index, &info));
-    bool chosen =
-        list->chosen.name && list->chosen.platform == platform && list->chosen.index == index;
+    const char *reason = reason_to_use(list, platform, index);
     if (list->as_text) {
         printf("  device %d: %s (%s; %d compute units, %.1f GiB, driver %s)\n", index, info.name,
                clnet_device_type_name(info.type), info.compute_units,
                (double)info.memory_bytes / (1 << 30), info.driver_version);
-        if (chosen)
-            printf("    runs use this one: %s\n", list->chosen.reason);
+        if (reason)
+            printf("    runs use this one: %s\n", reason);
     }
     json_t *device = json_of_device(&info);
     json_t *details = json_pack("{si sI so sb}", "compute_units", info.compute_units,
                                 "memory_bytes", (json_int_t)info.memory_bytes, "driver_version",
-                                json_of_text(info.driver_version), "chosen", chosen);
+                                json_of_text(info.driver_version), "chosen", reason != NULL);
     int failed = json_object_update_new(device, details);
     return json_array_append_new(list->devices, device) || failed ? OUT_OF_MEMORY() : CLNET_OK;
 }
@@ -61,10 +70,8 @@ static clnet_status list_all(listing *list) {
 // The list is printed even if the device that a run would use is missing. That is then the error.
 clnet_status run_devices(run_state *run) {
     const run_options *options = run->options;
-    listing list = {!options->json, {.size = sizeof list.chosen}, json_array(), json_array()};
     clnet_status choice = clnet_device_create(options->platform, options->device, &run->device);
-    if (choice == CLNET_OK)
-        choice = clnet_device_describe(run->device, &list.chosen);
+    listing list = {!options->json, run->device, json_array(), json_array()};
     clnet_status status = list_all(&list);
     json_decref(list.platforms);
     json_decref(list.devices);

@@ -59,7 +59,7 @@ static clnet_status report_calls(const run_state *run, const clnet_named_array *
                                  bool interrupted) {
     clnet_report totals = {.size = sizeof totals};
     TRY(clnet_inference_report(run->inference, &totals));
-    TRY(print_report(run->options, run->device, &totals, interrupted, json_object()));
+    TRY(print_report(run, &totals, interrupted, json_object()));
     if (run->options->json)
         return CLNET_OK;
     if (totals.steps > 1)
@@ -116,7 +116,7 @@ static clnet_status score_model(run_state *run) {
     clnet_status status = clnet_evaluate(run->device, run->model, run->data, &job, &score, &totals);
     if (!has_results(status))
         return status;
-    TRY(print_report(options, run->device, &totals, status == CLNET_INTERRUPTED,
+    TRY(print_report(run, &totals, status == CLNET_INTERRUPTED,
                      json_pack("{sI so so}", "examples", (json_int_t)score.examples, "accuracy",
                                json_of_number(score.accuracy), "loss",
                                json_of_number(score.loss))));

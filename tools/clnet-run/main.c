@@ -38,6 +38,9 @@ static clnet_status dispatch(run_state *run) {
     }
     progress_start(options->quiet);
     TRY(profile_start(options));
+    run->usage = clnet_usage_create();
+    if (!run->usage)
+        return OUT_OF_MEMORY();
     clnet_status status = commands[options->command](run);
     if (has_results(status))
         TRY(profile_finish(options));
@@ -67,12 +70,8 @@ int main(int count, char **words) {
     if (status == CLNET_OK)
         status = dispatch(&run);
     status = conclude(status);
-    clnet_inference_destroy(run.inference);
-    clnet_data_destroy(run.data);
-    clnet_model_destroy(run.model);
-    clnet_network_destroy(run.network);
+    close_run(&run);
     profile_free();
-    clnet_device_destroy(run.device);
     options_free(&options);
     return exit_status_for(status);
 }

@@ -116,7 +116,7 @@ const option_row option_table[] = {
     {"--platform", "P", TEXT, FIELD(platform), FOR_ALL, 0,
      "an index or part of a name; also CLNET_PLATFORM"},
     {"--device", "D", TEXT, FIELD(device), FOR_ALL, 0,
-     "an index, part of a name, gpu or cpu; also CLNET_DEVICE"},
+     "an index, part of a name, gpu or cpu; 0,1 or all for several; also CLNET_DEVICE"},
     {"--seed", "N", SEED, FIELD(seed), FOR_RUNS, 0,
      "the same seed gives the same result (default 0)"},
     {"--schedule", "NAME", SCHEDULE, FIELD(schedule), FOR_RUNS, 0,

@@ -1,6 +1,7 @@
 #include "commands.h"
 #include "progress.h"
 #include "report.h"
+#include "report_devices.h"
 
 static clnet_status plan_network(run_state *run, clnet_plan_format format, char **text) {
     const run_options *options = run->options;
@@ -99,8 +100,10 @@ static clnet_status print_plan(const run_state *run, clnet_plan_format format, c
                                     keys[format], json_of_text(text)));
     if (format == CLNET_PLAN_SOURCE)
         printf("// For %s\n", info.name);
-    if (format == CLNET_PLAN_SUMMARY)
-        print_device_field(&info);
+    if (format == CLNET_PLAN_SUMMARY) {
+        print_device_field(&info, "");
+        print_field("why", "%s", info.reason);
+    }
     printf("%s%s", format == CLNET_PLAN_DOT ? "" : "\n", text);
     return CLNET_OK;
 }
@@ -114,6 +117,8 @@ clnet_status run_plan(run_state *run) {
         format = CLNET_PLAN_DOT;
     char *text = NULL;
     TRY(open_file(run));
+    if (clnet_device_count(run->device) > 1)
+        progress_note("the plan is for the first of these devices");
     double began = progress_clock();
     TRY(make_plan(run, format, &text));
     clnet_status status = print_plan(run, format, text, progress_clock() - began);

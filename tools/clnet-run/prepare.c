@@ -9,9 +9,20 @@
 clnet_status open_device(run_state *run) {
     TRY(clnet_device_create(run->options->platform, run->options->device, &run->device));
     clnet_device_info info = {.size = sizeof info};
-    TRY(clnet_device_describe(run->device, &info));
-    progress_note("using %s (%s)", info.name, info.reason);
+    for (int i = 0; i < clnet_device_count(run->device); i++) {
+        TRY(clnet_device_describe_one(run->device, i, &info));
+        progress_note("using %s (%s)", info.name, info.reason);
+    }
     return CLNET_OK;
+}
+
+void close_run(run_state *run) {
+    clnet_inference_destroy(run->inference);
+    clnet_data_destroy(run->data);
+    clnet_model_destroy(run->model);
+    clnet_network_destroy(run->network);
+    clnet_usage_destroy(run->usage);
+    clnet_device_destroy(run->device);
 }
 
 static clnet_status check_output(const run_state *run, const char *option, const char *path) {

@@ -12,14 +12,6 @@ clnet_profile *profile_of_run(void) {
     return profile;
 }
 
-// Frees the list and gives NULL when out of memory.
-static json_t *appended(json_t *list, json_t *item) {
-    if (json_array_append_new(list, item) == 0)
-        return list;
-    json_decref(list);
-    return NULL;
-}
-
 static json_t *json_of_launch(const clnet_profile_launch *launch, double total_seconds) {
     json_t *names = json_array();
     for (int i = 0; i < launch->name_count; i++)

@@ -2,6 +2,7 @@
 
 #include "profile.h"
 #include "progress.h"
+#include "report_devices.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -23,6 +24,13 @@ json_t *json_of_text(const char *text) {
 
 json_t *json_of_number(double number) {
     return isfinite(number) ? json_real(number) : json_null();
+}
+
+json_t *appended(json_t *list, json_t *item) {
+    if (json_array_append_new(list, item) == 0)
+        return list;
+    json_decref(list);
+    return NULL;
 }
 
 json_t *json_of_device(const clnet_device_info *device) {
@@ -52,12 +60,6 @@ void print_field(const char *label, const char *format, ...) {
     printf("\n");
 }
 
-void print_device_field(const clnet_device_info *device) {
-    print_field("device", "%s (%s; platform %d, device %d)", device->name,
-                clnet_device_type_name(device->type), device->platform, device->index);
-    print_field("why", "%s", device->reason);
-}
-
 static double mebibytes(int64_t bytes) {
     return (double)bytes / (1024 * 1024);
 }
@@ -74,12 +76,14 @@ static void print_totals(const clnet_report *totals, bool interrupted) {
                 totals->run_seconds);
 }
 
-static json_t *json_of_totals(const clnet_device_info *device, const clnet_report *totals,
+static json_t *json_of_totals(const run_state *run, const char *reason, const clnet_report *totals,
                               bool interrupted) {
+    const char *advice = clnet_usage_advice(run->usage);
     // clang-format off
-    return json_pack("{s[o] ss sI sI sI sI sI sI sf sf sb}",
-                     "devices", json_of_device(device),
-                     "device_reason", device->reason,
+    return json_pack("{so ss so sI sI sI sI sI sI sf sf sb}",
+                     "devices", json_of_workers(run),
+                     "device_reason", reason,
+                     "advice", *advice ? json_of_text(advice) : json_null(),
                      "steps", (json_int_t)totals->steps,
                      "restored_steps", (json_int_t)totals->restored_steps,
                      "launches", (json_int_t)totals->launches,
@@ -92,13 +96,14 @@ static json_t *json_of_totals(const clnet_device_info *device, const clnet_repor
     // clang-format on
 }
 
-clnet_status print_report(const run_options *options, const clnet_device *device,
-                          const clnet_report *totals, bool interrupted, json_t *more) {
+clnet_status print_report(const run_state *run, const clnet_report *totals, bool interrupted,
+                          json_t *more) {
+    const run_options *options = run->options;
     progress_clear();
     clnet_device_info info = {.size = sizeof info};
-    clnet_status status = clnet_device_describe(device, &info);
+    clnet_status status = clnet_device_describe(run->device, &info);
     if (status == CLNET_OK && options->json) {
-        json_t *object = json_of_totals(&info, totals, interrupted);
+        json_t *object = json_of_totals(run, info.reason, totals, interrupted);
         if (json_object_update(object, more) != 0) {
             json_decref(object);
             object = NULL;
@@ -109,8 +114,11 @@ clnet_status print_report(const run_options *options, const clnet_device *device
         else
             json_decref(object);
     } else if (status == CLNET_OK) {
-        print_device_field(&info);
+        print_workers(run);
+        print_field("why", "%s", info.reason);
         print_totals(totals, interrupted);
+        if (*clnet_usage_advice(run->usage))
+            print_field("advice", "%s", clnet_usage_advice(run->usage));
     }
     json_decref(more);
     return status;

@@ -2,7 +2,7 @@
 #ifndef RUN_REPORT_H
 #define RUN_REPORT_H
 
-#include "options.h"
+#include "commands.h"
 
 #include <jansson.h>
 
@@ -15,18 +15,18 @@ json_t *json_of_text(const char *text);
 // As json_real, but null for what is not finite.
 json_t *json_of_number(double number);
 
+// Frees the list and gives NULL when out of memory.
+json_t *appended(json_t *list, json_t *item);
+
 // Prints the object and frees it. NULL stands for being out of memory.
 clnet_status print_json(json_t *object);
 
 // Prints a run's report, with the keys of `more` added in JSON. It frees `more`, which may be NULL
 // for being out of memory. In text, the caller prints any further lines with print_field.
-clnet_status print_report(const run_options *options, const clnet_device *device,
-                          const clnet_report *totals, bool interrupted, json_t *more);
+clnet_status print_report(const run_state *run, const clnet_report *totals, bool interrupted,
+                          json_t *more);
 
 // One line of a report in text.
 void print_field(const char *label, const char *format, ...) PRINTF(2);
-
-// The device, and why it was chosen.
-void print_device_field(const clnet_device_info *device);
 
 #endif

@@ -8,6 +8,7 @@
 
 enum { NEURONS = 200, CELLS = 4, SIDE = 32, EXAMPLES = SIDE * SIDE, HIDDEN = 16, CLASSES = 2 };
 enum { SQUARE_PROBE, CELLS_PROBE };
+enum { CHECKS = 3 }; // of each device
 
 static const double seconds = 2;
 static const double step = 0.001;
@@ -18,6 +19,7 @@ typedef struct {
     const char *meaning;
     double value;
     double limit; // the most that passes
+    int device;
 } check;
 
 typedef struct {
@@ -84,9 +86,9 @@ static clnet_status check_simulation(run_state *run, clnet_report *totals, check
                                         .context = &seen};
     TRY(clnet_simulate(run->device, run->network, seconds, &job, totals));
     *decoding = (check){"simulate", "RMS error of 200 spiking neurons that square a sine",
-                        sqrt(seen.squared_error / (double)seen.samples), 0.08};
+                        sqrt(seen.squared_error / (double)seen.samples), 0.08, 0};
     // Each neuron starts at a random voltage and ends between spikes, which is worth one spike.
-    *rates = (check){"spikes", "mean distance of spike counts from the LIF formula", 0, 1.5};
+    *rates = (check){"spikes", "mean distance of spike counts from the LIF formula", 0, 1.5, 0};
     for (int i = 0; i < CELLS; i++)
         rates->value += fabs(seen.spikes[i] - lif_rate(currents[i]) * seconds) / CELLS;
     return CLNET_OK;
@@ -141,7 +143,8 @@ static clnet_status check_training(run_state *run, clnet_report *totals, check *
     clnet_train_options job = train_options_from(run->options);
     job.epochs = 30;
     job.learning_rate = 0.02;
-    *result = (check){"train", "share of new points that a trained classifier gets wrong", 1, 0.06};
+    *result =
+        (check){"train", "share of new points that a trained classifier gets wrong", 1, 0.06, 0};
     clnet_status status = clnet_train(run->device, run->model, run->data, &job, totals);
     // This model diverges only on a faulty device, which is a failed check.
     if (status != CLNET_OK)
@@ -164,34 +167,76 @@ static void add_totals(clnet_report *sum, const clnet_report *more) {
         sum->device_bytes = more->device_bytes;
 }
 
-static json_t *json_of_check(const check *result) {
-    return json_pack("{ss so sf sb}", "name", result->name, "value", json_of_number(result->value),
-                     "limit", result->limit, "passed", passes(result));
-}
-
-clnet_status run_self_check(run_state *run) {
-    TRY(open_device(run));
-    check checks[3];
-    clnet_report totals = {.size = sizeof totals};
+// `run` is this device's alone.
+static clnet_status check_device(run_state *run, const clnet_device_info *info,
+                                 clnet_report *totals, check *checks) {
+    char platform[16];
+    char index[16];
+    (void)snprintf(platform, sizeof platform, "%d", info->platform);
+    (void)snprintf(index, sizeof index, "%d", info->index);
+    TRY(clnet_device_create(platform, index, &run->device));
+    clnet_report simulation = {.size = sizeof simulation};
     clnet_report training = {.size = sizeof training};
     progress_note("simulating a spiking network");
-    TRY(check_simulation(run, &totals, &checks[0], &checks[1]));
+    TRY(check_simulation(run, &simulation, &checks[0], &checks[1]));
     progress_note("training a classifier");
     TRY(check_training(run, &training, &checks[2]));
-    add_totals(&totals, &training);
-    TRY(print_report(run->options, run->device, &totals, false,
-                     json_pack("{s[ooo]}", "checks", json_of_check(&checks[0]),
-                               json_of_check(&checks[1]), json_of_check(&checks[2]))));
-    bool all_pass = true;
-    for (const check *result = checks; result < checks + COUNT(checks); result++) {
-        all_pass = all_pass && passes(result);
+    add_totals(totals, &simulation);
+    add_totals(totals, &training);
+    for (int i = 0; i < CHECKS; i++)
+        checks[i].device = info->index;
+    return CLNET_OK;
+}
+
+static json_t *json_of_checks(const check *checks, int count) {
+    json_t *list = json_array();
+    for (const check *result = checks; result < checks + count; result++)
+        list = appended(list, json_pack("{ss si so sf sb}", "name", result->name, "device",
+                                        result->device, "value", json_of_number(result->value),
+                                        "limit", result->limit, "passed", passes(result)));
+    return json_pack("{so}", "checks", list);
+}
+
+static clnet_status report_checks(const run_state *run, const clnet_report *totals,
+                                  const check *checks, int count) {
+    TRY(print_report(run, totals, false, json_of_checks(checks, count)));
+    const check *failed = NULL;
+    for (const check *result = checks; result < checks + count; result++) {
+        failed = failed || passes(result) ? failed : result;
+        if (!run->options->json && count > CHECKS && (result - checks) % CHECKS == 0)
+            printf("\non device %d\n", result->device);
         if (!run->options->json)
             print_field(result->name, "%s: the %s is %.3g (at most %g)",
                         passes(result) ? "ok" : "FAILED", result->meaning, result->value,
                         result->limit);
     }
-    if (!all_pass)
-        return FAIL(CLNET_ERROR_DEVICE, "this device gives wrong results; update its driver, or "
-                                        "pick another from clnet-run devices");
+    if (failed)
+        return FAIL(CLNET_ERROR_DEVICE,
+                    "device %d gives wrong results; update its driver, or pick another from "
+                    "clnet-run devices",
+                    failed->device);
     return CLNET_OK;
+}
+
+// Each of several devices is checked alone, so that a fault has a name.
+static clnet_status check_each(const run_state *run, int devices, check *checks) {
+    clnet_report totals = {.size = sizeof totals};
+    for (int i = 0; i < devices; i++) {
+        clnet_device_info info = {.size = sizeof info};
+        TRY(clnet_device_describe_one(run->device, i, &info));
+        run_state alone = {.options = run->options};
+        clnet_status status = check_device(&alone, &info, &totals, &checks[(size_t)i * CHECKS]);
+        close_run(&alone);
+        TRY(status);
+    }
+    return report_checks(run, &totals, checks, devices * CHECKS);
+}
+
+clnet_status run_self_check(run_state *run) {
+    TRY(open_device(run));
+    int devices = clnet_device_count(run->device);
+    check *checks = calloc((size_t)devices, CHECKS * sizeof *checks);
+    clnet_status status = checks ? check_each(run, devices, checks) : OUT_OF_MEMORY();
+    free(checks);
+    return status;
 }

@@ -17,7 +17,8 @@ static clnet_status simulate(run_state *run, probe_plot *plot) {
                                         .profile = profile_of_run(),
                                         .checkpoint = options->checkpoint,
                                         .checkpoint_seconds = options->checkpoint_every,
-                                        .resume = options->resume};
+                                        .resume = options->resume,
+                                        .usage = run->usage};
     clnet_report totals = {.size = sizeof totals};
     clnet_status status =
         clnet_simulate(run->device, run->network, options->seconds, &job, &totals);
@@ -25,7 +26,7 @@ static clnet_status simulate(run_state *run, probe_plot *plot) {
         return status;
     double seconds =
         (double)(totals.restored_steps + totals.steps) * clnet_network_dt(run->network);
-    TRY(print_report(options, run->device, &totals, status == CLNET_INTERRUPTED,
+    TRY(print_report(run, &totals, status == CLNET_INTERRUPTED,
                      json_pack("{sf}", "simulated_seconds", seconds)));
     if (!options->json) {
         print_field("simulated", "%.10g s", seconds);

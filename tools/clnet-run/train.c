@@ -162,8 +162,7 @@ static clnet_status train(run_state *run, history *past) {
         return with_file_name(run, status);
     if (past->out_of_memory)
         return OUT_OF_MEMORY();
-    TRY(print_report(options, run->device, &totals, status == CLNET_INTERRUPTED,
-                     json_of_run(past, &summary)));
+    TRY(print_report(run, &totals, status == CLNET_INTERRUPTED, json_of_run(past, &summary)));
     if (!options->json)
         print_run(options, past, &summary);
     if (options->plot)
