@@ -65,7 +65,7 @@ CLNET_API int clnet_usage_count(const clnet_usage *usage);
 CLNET_API clnet_status clnet_usage_describe(const clnet_usage *usage, int index,
                                             clnet_device_usage *device);
 
-// A sentence for the user if the job was too small to gain from its devices; else "".
+// A remark for the user if the job was too small to gain from its devices; else "".
 CLNET_API const char *clnet_usage_advice(const clnet_usage *usage);
 
 #endif

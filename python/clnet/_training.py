@@ -181,6 +181,7 @@ def _run(
     options.on_progress = callbacks.progress(on_progress)
     options.on_epoch = _abi.EpochCallback(callbacks.guard(history.record, False))
     options.summary = ctypes.pointer(summary)
+    options.usage = device.usage
     handles = device.handle.shared, model.shared, data.shared
     finished = callbacks.run(lib.train, *handles, options, totals)
     return {

@@ -5,22 +5,35 @@
 #include "front/network.h"
 #include "io/file.h"
 #include "jobs/simulate_settings.h"
+#include "jobs/simulate_share.h"
 #include "jobs/spool.h"
 #include "runtime/profile.h"
+#include "runtime/ranks.h"
 #include "runtime/routines.h"
-#include "runtime/saving.h"
 
 #include <clnet/simulate.h>
 #include <clnet/utility.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdatomic.h>
 
+// What the workers of a process have in common.
 typedef struct {
-    clnet_device *device;
     const clnet_network *network;
     clnet_simulate_options options;
     int64_t steps;
-    clnet_session *session;
+    atomic_bool stops_building;
+    cn_phrase advice;
+} simulation;
+
+// One worker's. Only worker 0 has files and samples.
+typedef struct {
+    simulation *common;
+    cn_worker *worker;
+    const clnet_network *network;
+    clnet_simulate_options options;
+    int64_t steps;
+    cn_share share;
     cn_spool *spool;
     cn_settings settings;
     cn_checkpoint *restored; // until it has been read
@@ -29,10 +42,9 @@ typedef struct {
     bool stopping;         // at the caller's wish
     bool declines_samples; // the caller's on_samples asked to stop
     bool warned;           // of a value that is not finite
-    clnet_report report;
 } job;
 
-static clnet_status count_steps(job *self, double seconds) {
+static clnet_status count_steps(simulation *self, double seconds) {
     double dt = self->network->dt;
     double steps = round(seconds / dt);
     if (!(steps >= 1 && steps < 0x1p52))
@@ -55,33 +67,82 @@ static clnet_status check_out(const clnet_network *network, const char *path, co
 
 static bool on_build_progress(void *context) {
     job *self = context;
-    return !self->options.on_progress ||
-           self->options.on_progress(self->options.context, 0, self->steps);
+    if (self->options.on_progress &&
+        !self->options.on_progress(self->options.context, 0, self->steps))
+        self->common->stops_building = true;
+    return !self->common->stops_building && !cn_worker_is_abandoned(self->worker);
 }
 
-// With `shapes_only`, only checks that the network fits the device.
-static clnet_status prepare(job *self, bool shapes_only) {
+// Replica r is built as seed + r would be, so a run of replicas needs only its own seed.
+static clnet_status build(job *self, int64_t first, int64_t replicas, bool shapes_only,
+                          clnet_graph **graph) {
     clnet_build_options building = {.size = sizeof building,
-                                    .seed = self->options.seed,
-                                    .replicas = self->options.replicas,
+                                    .seed = self->options.seed + (uint64_t)first,
+                                    .replicas = replicas,
                                     .shapes_only = shapes_only,
-                                    .on_progress = on_build_progress,
+                                    .on_progress = shapes_only ? NULL : on_build_progress,
                                     .context = self};
-    clnet_session_options running = {.size = sizeof running,
-                                     .seed = self->options.seed,
-                                     .schedule = self->options.schedule,
-                                     .profile = self->options.profile};
-    clnet_graph *graph = NULL;
-    CN_TRY(clnet_network_build(self->network, &building, &graph));
-    clnet_status status = shapes_only
-                              ? cn_session_check_fit(self->device, graph, &running)
-                              : clnet_session_create(self->device, graph, &running, &self->session);
-    if (self->network->source)
-        status = cn_error_at(status, "%s", self->network->source);
+    return clnet_network_build(self->network, &building, graph);
+}
+
+static clnet_status in_network(const job *self, clnet_status status) {
+    return self->network->source ? cn_error_at(status, "%s", self->network->source) : status;
+}
+
+static clnet_session_options session_options(const job *self) {
+    return (clnet_session_options){.size = sizeof(clnet_session_options),
+                                   .seed = self->options.seed + (uint64_t)self->share.first,
+                                   .schedule = self->options.schedule,
+                                   .profile = self->options.profile};
+}
+
+static clnet_status check_fit(job *self, const clnet_graph *whole) {
+    const cn_share *share = &self->share;
+    clnet_graph *part = NULL;
+    if (share->count < share->replicas)
+        CN_TRY(build(self, share->first, share->count, true, &part));
+    clnet_session_options running = session_options(self);
+    clnet_status status = cn_session_check_fit(self->worker->device, part ? part : whole, &running);
+    clnet_graph_destroy(part);
+    return in_network(self, status);
+}
+
+// All that needs only the network's shapes, which also checks it.
+static clnet_status take_share(job *self) {
     const char *kept_in = self->options.out ? self->options.out : self->options.checkpoint;
-    if (status == CLNET_OK && shapes_only && kept_in)
-        status = cn_spool_create(kept_in, graph, self->steps, &self->spool);
+    clnet_graph *whole = NULL;
+    CN_TRY(build(self, 0, self->options.replicas, true, &whole));
+    clnet_status status =
+        cn_share_start(&self->share, self->worker, whole, kept_in || self->options.on_samples);
+    if (status == CLNET_OK && self->share.count > 0)
+        status = check_fit(self, whole);
+    if (status == CLNET_OK && kept_in && self->worker->index == 0)
+        status = cn_spool_create(kept_in, whole, self->steps, &self->spool);
+    clnet_graph_destroy(whole);
+    return status;
+}
+
+static clnet_status open_session(job *self) {
+    cn_share *share = &self->share;
+    if (share->count == 0)
+        return CLNET_OK;
+    clnet_graph *graph = NULL;
+    CN_TRY(build(self, share->first, share->count, false, &graph));
+    clnet_session_options running = session_options(self);
+    clnet_status status =
+        clnet_session_create(self->worker->device, graph, &running, &share->session);
     clnet_graph_destroy(graph);
+    return in_network(self, status);
+}
+
+// Lets no worker go on where another has failed or stopped.
+static clnet_status agree(job *self, clnet_status status) {
+    if (cn_is_failure(status))
+        return status;
+    bool stopped = status == CLNET_INTERRUPTED;
+    CN_TRY(cn_worker_any(self->worker, &stopped));
+    if (stopped && status == CLNET_OK)
+        return CN_FAIL(CLNET_INTERRUPTED, "stopped while the network was being built");
     return status;
 }
 
@@ -118,27 +179,30 @@ static bool on_progress(void *context, int64_t done, int64_t total) {
     if (self->options.on_progress && !self->stopping)
         self->stopping = !self->options.on_progress(self->options.context,
                                                     self->steps_before + done, self->steps);
-    bool saves = self->options.checkpoint && done > 0 && cn_checkpoint_is_due(&self->timer);
+    bool saves = self->options.checkpoint && self->worker->index == 0 && done > 0 &&
+                 cn_checkpoint_is_due(&self->timer);
     return !self->stopping && !saves;
 }
 
 static clnet_status add_contents(void *context, cn_checkpoint_writer *writer) {
     job *self = context;
-    CN_TRY(cn_session_save(self->session, NULL, writer));
+    CN_TRY(cn_share_save(&self->share, writer));
     return cn_spool_save(self->spool, writer);
 }
 
 static clnet_status save(job *self) {
+    if (self->worker->index > 0)
+        return cn_share_serve(&self->share);
     double began = cn_clock_seconds();
     CN_TRY(cn_checkpoint_write(self->options.checkpoint, &self->settings, add_contents, self));
     cn_checkpoint_schedule(&self->timer, self->options.checkpoint_seconds,
                            cn_clock_seconds() - began);
-    return CLNET_OK;
+    return cn_share_dismiss(&self->share);
 }
 
-static clnet_status restore(job *self) {
-    CN_TRY(cn_session_restore(self->session, NULL, self->restored));
-    int64_t steps = clnet_session_steps(self->session);
+static clnet_status read_checkpoint(job *self) {
+    CN_TRY(cn_share_restore(&self->share, self->restored));
+    int64_t steps = self->share.steps;
     if (steps > self->steps)
         return CN_FAIL(CLNET_ERROR_INPUT,
                        "%s: the checkpoint is at %.10g s, past the %.10g s to simulate; that time "
@@ -152,6 +216,14 @@ static clnet_status restore(job *self) {
     return CLNET_OK;
 }
 
+static clnet_status restore(job *self) {
+    if (self->worker->index > 0)
+        return cn_share_serve(&self->share);
+    if (self->restored)
+        CN_TRY(read_checkpoint(self));
+    return cn_share_dismiss(&self->share);
+}
+
 // Until the end, a stop, or the time to save.
 static clnet_status run_stretch(job *self) {
     bool wants_samples = self->spool || self->options.on_samples;
@@ -159,11 +231,10 @@ static clnet_status run_stretch(job *self) {
                                  .on_samples = wants_samples ? on_samples : NULL,
                                  .on_progress = on_progress,
                                  .context = self};
-    self->steps_before = clnet_session_steps(self->session);
-    clnet_status status =
-        clnet_session_run(self->session, self->steps - self->steps_before, &options);
-    if (status == CLNET_ERROR_RUN && self->network->source)
-        return cn_error_at(status, "%s", self->network->source);
+    self->steps_before = self->share.steps;
+    clnet_status status = cn_share_run(&self->share, self->steps - self->steps_before, &options);
+    if (!cn_is_failure(status))
+        CN_TRY(cn_worker_any(self->worker, &self->stopping));
     return status;
 }
 
@@ -173,12 +244,14 @@ static clnet_status run(job *self) {
     cn_first_error saving = {0};
     do {
         status = run_stretch(self);
-        if (status != CLNET_OK && status != CLNET_INTERRUPTED)
+        if (status == CLNET_ERROR_RUN && !cn_worker_is_abandoned(self->worker))
+            return in_network(self, status);
+        if (cn_is_failure(status))
             return status;
     } while (self->options.checkpoint && cn_first_error_keep(&saving, save(self)) &&
              status == CLNET_INTERRUPTED && !self->stopping);
     // The probes may be bound for another disk than the checkpoint.
-    int64_t done = clnet_session_steps(self->session);
+    int64_t done = self->share.steps;
     if (self->options.out)
         cn_first_error_keep(&saving, cn_spool_pack(self->spool, done, self->network->dt,
                                                    self->options.replicas > 0));
@@ -204,39 +277,62 @@ static clnet_status open_checkpoint(job *self) {
                                  &self->restored);
 }
 
-static clnet_status simulate(job *self, double seconds, const clnet_simulate_options *options) {
-    CN_TRY(cn_sized_read(&self->options, sizeof self->options, options, "clnet_simulate_options"));
-    CN_TRY(cn_network_status(self->network));
-    if (!self->device)
-        return CN_FAIL(CLNET_ERROR_INPUT, "the device is NULL");
-    CN_TRY(count_steps(self, seconds));
-    cn_profile_set_job(self->options.profile, CN_SIMULATING);
+static clnet_status check_files(job *self) {
     if (self->options.out)
         CN_TRY(check_out(self->network, self->options.out, "the probes"));
     if (self->options.checkpoint)
         CN_TRY(check_out(self->network, self->options.checkpoint, "the checkpoint"));
-    CN_TRY(prepare(self, true)); // which also checks the network, before it is compared
-    CN_TRY(open_checkpoint(self));
-    CN_TRY(prepare(self, false));
-    if (self->restored)
-        CN_TRY(restore(self));
-    clnet_status status = run(self);
-    CN_TRY(clnet_session_report(self->session, &self->report));
+    return CLNET_OK;
+}
+
+static clnet_status simulate(job *self) {
+    bool has_files = self->worker->index == 0;
+    if (has_files)
+        CN_TRY(check_files(self));
+    CN_TRY(take_share(self)); // which checks the network, before it is compared
+    CN_TRY(agree(self, has_files ? open_checkpoint(self) : CLNET_OK));
+    CN_TRY(agree(self, open_session(self)));
+    CN_TRY(restore(self));
+    return cn_share_account(&self->share, run(self), &self->common->advice);
+}
+
+static clnet_status work(cn_worker *worker, void *context) {
+    simulation *common = context;
+    job self = {common, worker, common->network, common->options, .steps = common->steps};
+    if (!worker->is_caller) {
+        self.options.on_progress = NULL;
+        self.options.profile = NULL;
+    }
+    if (worker->index > 0) {
+        self.options.on_samples = NULL;
+        self.options.out = NULL;
+    }
+    clnet_status status = simulate(&self);
+    clnet_session_destroy(self.share.session);
+    cn_share_free(&self.share);
+    cn_spool_destroy(self.spool);
+    cn_checkpoint_close(self.restored);
+    cn_settings_free(&self.settings);
     return status;
+}
+
+static clnet_status check_and_run(clnet_device *device, const clnet_network *network,
+                                  double seconds, const clnet_simulate_options *options,
+                                  clnet_report *report) {
+    // Written first too, so that a report without its size is refused before the work.
+    if (report)
+        CN_TRY(cn_sized_write(report, &(clnet_report){0}, sizeof *report, "clnet_report"));
+    simulation self = {.network = network};
+    CN_TRY(cn_sized_read(&self.options, sizeof self.options, options, "clnet_simulate_options"));
+    CN_TRY(cn_network_status(network));
+    if (!device)
+        return CN_FAIL(CLNET_ERROR_INPUT, "the device is NULL");
+    CN_TRY(count_steps(&self, seconds));
+    cn_profile_set_job(self.options.profile, CN_SIMULATING);
+    return cn_team_run(device, work, &self, report, self.options.usage);
 }
 
 clnet_status clnet_simulate(clnet_device *device, const clnet_network *network, double seconds,
                             const clnet_simulate_options *options, clnet_report *report) {
-    job self = {.device = device, .network = network, .report = {.size = sizeof self.report}};
-    // Written first too, so that a report without its size is refused before the work.
-    if (report)
-        CN_TRY(cn_sized_write(report, &self.report, sizeof self.report, "clnet_report"));
-    clnet_status status = simulate(&self, seconds, options);
-    clnet_session_destroy(self.session);
-    cn_spool_destroy(self.spool);
-    cn_checkpoint_close(self.restored);
-    cn_settings_free(&self.settings);
-    if (report)
-        CN_TRY(cn_sized_write(report, &self.report, sizeof self.report, "clnet_report"));
-    return status;
+    return cn_team_finish(device, check_and_run(device, network, seconds, options, report));
 }

@@ -18,4 +18,7 @@ clnet_status cn_session_read_scalars(clnet_session *session, int count, const ch
 clnet_status cn_session_check_fit(clnet_device *device, const clnet_graph *graph,
                                   const clnet_session_options *options);
 
+// How many replicas the device would step in the time of one; 1 where one already fills it.
+int64_t cn_session_replicas_at_once(const clnet_session *session);
+
 #endif

@@ -23,7 +23,18 @@ typedef struct {
     cn_arena arena;
     CN_LIST(saved_part) list;
     cn_index names;
+    cn_spread spread;
 } saved_parts;
+
+static clnet_status move_own(void *session, const char *name, void *data, size_t bytes,
+                             bool writes) {
+    return writes ? clnet_session_write(session, name, data, bytes)
+                  : clnet_session_read(session, name, data, bytes);
+}
+
+static cn_spread unspread(clnet_session *session) {
+    return (cn_spread){session->plan->graph->replicas, move_own, session};
+}
 
 static bool is_among(const char *name, const char *const *names) {
     while (names && *names && strcmp(*names, name) != 0)
@@ -63,7 +74,8 @@ static clnet_status list_parts(clnet_session *session, const char *const *left_o
         const cn_node *node = cn_node_at(graph, value);
         if (cn_graph_find(graph, node->name) != value || is_among(node->name, left_out))
             continue;
-        saved_part part = {.array = {node->type, CN_SHAPE(graph->replicas), NULL}, .state = node};
+        saved_part part = {.array = {node->type, CN_SHAPE(parts->spread.replicas), NULL},
+                           .state = node};
         cn_shape shape = cn_stored_shape(node);
         for (int axis = 0; axis < shape.rank; axis++)
             part.array.shape.dims[part.array.shape.rank++] = shape.dims[axis];
@@ -99,7 +111,8 @@ static clnet_status save_parts(clnet_session *session, saved_parts *parts,
         writer, &(cn_npz_entry){.name = SEED, .type = CLNET_I64, .data = &session->seed}));
     CN_EACH (part, parts->list) {
         if (part->state)
-            CN_TRY(clnet_session_read(session, part->state->name, room, bytes_of(&part->array)));
+            CN_TRY(parts->spread.move(parts->spread.context, part->state->name, room,
+                                      bytes_of(&part->array), false));
         CN_TRY(cn_checkpoint_add(writer,
                                  &(cn_npz_entry){.name = part->name,
                                                  .type = part->array.type,
@@ -109,14 +122,24 @@ static clnet_status save_parts(clnet_session *session, saved_parts *parts,
     return CLNET_OK;
 }
 
-clnet_status cn_session_save(clnet_session *session, const char *const *left_out,
-                             cn_checkpoint_writer *writer) {
-    saved_parts parts = {0};
+static clnet_status save(clnet_session *session, const char *const *left_out, cn_spread spread,
+                         cn_checkpoint_writer *writer) {
+    saved_parts parts = {.spread = spread};
     clnet_status status = list_parts(session, left_out, &parts);
     if (status == CLNET_OK)
         status = save_parts(session, &parts, writer);
     cn_arena_free(&parts.arena);
     return status;
+}
+
+clnet_status cn_session_save(clnet_session *session, const char *const *left_out,
+                             cn_checkpoint_writer *writer) {
+    return save(session, left_out, unspread(session), writer);
+}
+
+clnet_status cn_session_save_spread(clnet_session *session, const cn_spread *spread,
+                                    cn_checkpoint_writer *writer) {
+    return save(session, NULL, *spread, writer);
 }
 
 static clnet_status read_number(const cn_checkpoint *file, const char *name, void *number) {
@@ -163,16 +186,17 @@ static clnet_status restore_parts(clnet_session *session, saved_parts *parts,
         status = cn_checkpoint_read_part(file, part->name, 0, part->state ? room : part->array.data,
                                          bytes);
         if (status == CLNET_OK && part->state)
-            status = clnet_session_write(session, part->state->name, room, bytes);
+            status =
+                parts->spread.move(parts->spread.context, part->state->name, room, bytes, true);
     }
     session->report.restored_steps = clnet_session_steps(session);
     session->broken = status != CLNET_OK; // it would be half of one state and half of another
     return status;
 }
 
-clnet_status cn_session_restore(clnet_session *session, const char *const *left_out,
-                                const cn_checkpoint *checkpoint) {
-    saved_parts parts = {0};
+static clnet_status restore(clnet_session *session, const char *const *left_out, cn_spread spread,
+                            const cn_checkpoint *checkpoint) {
+    saved_parts parts = {.spread = spread};
     clnet_status status = list_parts(session, left_out, &parts);
     if (status == CLNET_OK)
         status = restore_parts(session, &parts, checkpoint);
@@ -199,12 +223,27 @@ static clnet_status broadcast_parts(clnet_session *session, saved_parts *parts, 
 }
 
 clnet_status cn_session_follow_first(clnet_session *session, cn_worker *worker) {
-    saved_parts parts = {0};
+    saved_parts parts = {.spread = unspread(session)};
     clnet_status status = list_parts(session, NULL, &parts);
     if (status == CLNET_OK)
         status = broadcast_parts(session, &parts, worker);
     cn_arena_free(&parts.arena);
     return status;
+}
+
+clnet_status cn_session_restore(clnet_session *session, const char *const *left_out,
+                                const cn_checkpoint *checkpoint) {
+    return restore(session, left_out, unspread(session), checkpoint);
+}
+
+clnet_status cn_session_restore_spread(clnet_session *session, const cn_spread *spread,
+                                       const cn_checkpoint *checkpoint) {
+    return restore(session, NULL, *spread, checkpoint);
+}
+
+void cn_session_restore_steps(clnet_session *session, int64_t steps) {
+    session->progress[CN_STEP_ROUTINE].steps = steps;
+    session->report.restored_steps = steps;
 }
 
 int64_t cn_session_routine_steps(const clnet_session *session, int routine) {

@@ -23,6 +23,22 @@ clnet_status cn_session_restore(clnet_session *session, const char *const *left_
 // Gives this session the named states and the step counts of worker 0's. All workers call it.
 clnet_status cn_session_follow_first(clnet_session *session, cn_worker *worker);
 
+// For a session that has only the first of a job's replicas. `move` reads a state of all of them
+// into `data`, or writes it from there.
+typedef struct {
+    int64_t replicas;
+    clnet_status (*move)(void *context, const char *name, void *data, size_t bytes, bool writes);
+    void *context;
+} cn_spread;
+
+clnet_status cn_session_save_spread(clnet_session *session, const cn_spread *spread,
+                                    cn_checkpoint_writer *writer);
+clnet_status cn_session_restore_spread(clnet_session *session, const cn_spread *spread,
+                                       const cn_checkpoint *checkpoint);
+
+// For a session with others of those replicas: sets the steps that its main routine has run.
+void cn_session_restore_steps(clnet_session *session, int64_t steps);
+
 // How many steps a routine has run, those before a restore included.
 int64_t cn_session_routine_steps(const clnet_session *session, int routine);
 

@@ -37,6 +37,11 @@ clnet_status cn_session_check_fit(clnet_device *device, const clnet_graph *graph
     return status;
 }
 
+int64_t cn_session_replicas_at_once(const clnet_session *session) {
+    const cn_plan *plan = session->plan;
+    return plan->routines[CN_STEP_ROUTINE].resident ? plan->target.compute_units : 1;
+}
+
 static clnet_status write_plan(const cn_plan *plan, clnet_plan_format format, cn_text *text) {
     if (format == CLNET_PLAN_DOT)
         return cn_plan_draw(plan, text);

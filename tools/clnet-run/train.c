@@ -154,6 +154,7 @@ static clnet_status train(run_state *run, history *past) {
     job.on_epoch = record_epoch;
     job.context = past;
     job.profile = profile_of_run();
+    job.usage = run->usage;
     clnet_train_summary summary = {.size = sizeof summary};
     job.summary = &summary;
     clnet_report totals = {.size = sizeof totals};
