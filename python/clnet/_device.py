@@ -67,7 +67,9 @@ def _wanted(name: str, given: Choice) -> bytes | None:
 
 
 def _several(given: Choices) -> bytes | None:
-    if isinstance(given, str | bytes) or not isinstance(given, Iterable):
+    if isinstance(given, bytes):
+        raise TypeError(f"device must be an index, a text or a list of indices, not {given!r}")
+    if isinstance(given, str) or not isinstance(given, Iterable):
         return _wanted("device", given)
     indices = [str(whole("an index in device", index, least=0)) for index in given]
     if not indices:

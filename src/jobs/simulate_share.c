@@ -214,9 +214,7 @@ static cn_phrase advice_for(const cn_share *share, int used, double busy) {
                             " replicas of this network in the time of one",
                             at_once);
     if (seconds < least_useful_seconds)
-        return cn_phrase_of("the run is too small to gain: it took %.3f s, and starting a device "
-                            "can take longer",
-                            seconds);
+        return (cn_phrase){"the run is too small to gain: starting a device can take longer"};
     if (busy < least_useful_gain * seconds)
         return cn_phrase_of("the run is too small to gain: its devices were busy %.0f%% of the "
                             "time; record fewer samples, or use one device",

@@ -6,6 +6,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 enum { STEPS = 300, MOST_REPLICAS = 5, MOST_ELEMENTS = 5, PROBES = 2, MOST_FILE_BYTES = 1 << 16 };
 
@@ -17,6 +19,7 @@ typedef struct {
     bool strayed; // to another thread, or out of order
     int64_t stop_at;
     int64_t decline_at;
+    const char *removes; // a folder, once the run is under way
     int64_t counts[PROBES];
     float samples[PROBES][STEPS * MOST_REPLICAS * MOST_ELEMENTS];
     clnet_report report;
@@ -42,6 +45,8 @@ static clnet_status on_samples(void *context, const clnet_samples *samples) {
 static bool on_progress(void *context, int64_t done, int64_t total) {
     witness *seen = context;
     seen->strayed |= !pthread_equal(seen->caller, pthread_self()) || total != STEPS;
+    if (seen->removes && done > 0)
+        (void)rmdir(seen->removes);
     return !seen->stop_at || done < seen->stop_at;
 }
 
@@ -130,17 +135,14 @@ static void a_stopped_run_resumes_on_any_team(void **state) {
 static void a_failure_to_write_ends_every_worker(void **state) {
     (void)state;
     trial nowhere = {{.replicas = 5, .out = "none/out.npz"}, .usage = NULL};
-    run(2, "0,1,2", &nowhere, CLNET_ERROR_IO, "rank 0: none/out.npz");
+    run(2, "0,1,2", &nowhere, CLNET_ERROR_INPUT, "rank 0: none/out.npz");
     trial declining = {{.replicas = 5, .out = "out.npz"}, .ranks[0].decline_at = 1};
     run(2, "0,1,2", &declining, CLNET_INTERRUPTED, "stopped after 4 of 300");
-    trial full = {{.replicas = 5, .checkpoint = "run.ckpt"}, .usage = NULL};
-    limit_file_size(1000);
-    cn_first_error results[2];
-    run_thread_ranks(2, "0,1,2", simulate, &full, results);
-    limit_file_size(-1);
-    assert_int_equal(results[1].status, CLNET_ERROR_IO);
-    assert_string_equal(results[1].message, results[0].message);
-    assert_int_equal(count_entries(".", NULL), 1);
+    assert_int_equal(mkdir("folder", 0700), 0);
+    trial lost = {{.replicas = 5, .checkpoint = "folder/run.ckpt", .out = "kept.npz"},
+                  .ranks[0].removes = "folder"};
+    run(2, "0,1,2", &lost, CLNET_ERROR_IO, "rank 0: folder/run.ckpt");
+    assert_int_equal(access("kept.npz", R_OK), 0);
 }
 
 static int load_network(void **state) {

@@ -11,7 +11,10 @@ clnet_status open_device(run_state *run) {
     clnet_device_info info = {.size = sizeof info};
     for (int i = 0; i < clnet_device_count(run->device); i++) {
         TRY(clnet_device_describe_one(run->device, i, &info));
-        progress_note("using %s (%s)", info.name, info.reason);
+        if (clnet_device_count(run->device) > 1)
+            progress_note("using device %d, %s (%s)", info.index, info.name, info.reason);
+        else
+            progress_note("using %s (%s)", info.name, info.reason);
     }
     return CLNET_OK;
 }
