@@ -84,7 +84,24 @@ def attention():
     return nn.Sequential(nn.Flatten(1, 2), layer, nn.Flatten(), nn.Linear(128, 5))
 
 
-def train_both(folder, net, exporter, examples, epochs, optimizer, rate, shape, softmax=False):
+def backward_in_shares(net, inputs, labels, count):
+    """Each share is normalised by itself, and the running statistics get their weighted mean."""
+    statistics = [x for x in net.buffers() if x.is_floating_point()]
+    before = [x.clone() for x in statistics]
+    after = [torch.zeros_like(x) for x in statistics]
+    for x, y in zip(inputs.tensor_split(count), labels.tensor_split(count), strict=True):
+        weight = len(x) / len(inputs)
+        (weight * functional.cross_entropy(net(x), y)).backward()
+        for statistic, old, new in zip(statistics, before, after, strict=True):
+            new += weight * statistic
+            statistic.copy_(old)
+    for statistic, new in zip(statistics, after, strict=True):
+        statistic.copy_(new)
+
+
+def train_both(
+    folder, net, exporter, examples, epochs, optimizer, rate, shape, softmax=False, team=None
+):
     """Trains `net` in place, and returns the initializers that clnet saved."""
     x, y = torch.randn(examples, 2, 8, 8), torch.randint(5, (examples,))
     np.savez(folder / "data.npz", x_train=x.numpy(), y_train=y.numpy())
@@ -92,14 +109,15 @@ def train_both(folder, net, exporter, examples, epochs, optimizer, rate, shape, 
     torch.onnx.export(exported, (x[:2],), folder / "model.onnx", **EXPORTERS[exporter])
     options = ["--batch", BATCH, "--epochs", epochs, "--optimizer", optimizer, "--lr", rate]
     files = [folder / "model.onnx", "--data", folder / "data.npz", "--out", folder / "new.onnx"]
-    run("train", *files, *options, "--no-shuffle", CLNET_TARGET=shape)
+    devices = {"POCL_DEVICES": team, "CLNET_DEVICE": "0,1"} if team else {}
+    run("train", *files, *options, "--no-shuffle", CLNET_TARGET=shape, **devices)
 
     net.train()
     descent = {"sgd": torch.optim.SGD, "adam": torch.optim.Adam}[optimizer](net.parameters(), rate)
     for _ in range(epochs):
         for inputs, labels in zip(x.split(BATCH), y.split(BATCH), strict=True):
             descent.zero_grad()
-            functional.cross_entropy(net(inputs), labels).backward()
+            backward_in_shares(net, inputs, labels, 2 if team else 1)
             descent.step()
 
     model = onnx.load(folder / "new.onnx")
@@ -140,6 +158,17 @@ def test_twenty_steps_with_short_last_batches(exporter, optimizer, rate, shape, 
 def test_batch_norm_and_a_final_softmax(exporter, shape, tmp_path):
     settings = exporter, 4 * BATCH + 5, 4, "sgd", 0.05, shape
     assert_same_changes(tmp_path, normed, *settings, softmax=True)
+
+
+@pytest.mark.parametrize("shape", ["cpu", "gpu"])
+def test_batch_norm_on_two_devices(shape, tmp_path):
+    settings = "torchscript", 4 * BATCH + 5, 4, "sgd", 0.05, shape
+    assert_same_changes(tmp_path, normed, *settings, team="basic basic")
+
+
+def test_twenty_steps_on_unlike_devices(tmp_path):
+    settings = "torchscript", 5 * BATCH, 4, "adam", 0.003, "cpu"
+    assert_same_changes(tmp_path, Smooth, *settings, team="basic pthread")
 
 
 @pytest.mark.parametrize(("exporter", "shape"), [("dynamo", "gpu"), ("torchscript", "cpu")])

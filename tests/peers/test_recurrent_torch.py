@@ -78,8 +78,8 @@ def trained_by_torch(first, x, y):
     return {name: weight.detach().numpy() for name, weight in weights.items()}
 
 
-@pytest.mark.parametrize("shape", ["cpu", "gpu"])
-def test_an_epoch_with_a_short_last_batch_matches(shape, tmp_path):
+@pytest.mark.parametrize(("shape", "team"), [("cpu", False), ("gpu", False), ("cpu", True)])
+def test_an_epoch_with_a_short_last_batch_matches(shape, team, tmp_path):
     random = np.random.default_rng(1)
     x = random.normal(size=(EXAMPLES, STEPS, FEATURES)).astype("f")
     y = random.integers(CLASSES, size=EXAMPLES)
@@ -97,6 +97,8 @@ def test_an_epoch_with_a_short_last_batch_matches(shape, tmp_path):
     words = f"train model.json --data data.npz --epochs 1 --batch {BATCH} --no-shuffle"
     words += f" --optimizer sgd --lr {RATE} --out trained.npz --quiet"
     environment = os.environ | {"CLNET_TARGET": shape}
+    if team:
+        environment |= {"POCL_DEVICES": "basic basic", "CLNET_DEVICE": "0,1"}
     subprocess.run([PROGRAM, *words.split()], cwd=tmp_path, env=environment, check=True)
     got = np.load(tmp_path / "trained.npz")
     for name, start in first.items():
