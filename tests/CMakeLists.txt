@@ -27,7 +27,14 @@ endfunction()
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src)
-target_compile_definitions(test_support PUBLIC CLNET_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+# tools/bundle moves the files that the device tests read.
+if(CLNET_TEST_FILES)
+  target_compile_definitions(test_support PUBLIC
+    CLNET_SOURCE_DIR="${CLNET_TEST_FILES}" CLNET_SHARE_DIR="${CLNET_TEST_FILES}/share")
+else()
+  target_compile_definitions(test_support PUBLIC
+    CLNET_SOURCE_DIR="${PROJECT_SOURCE_DIR}" CLNET_SHARE_DIR="/usr/share")
+endif()
 target_link_libraries(test_support PUBLIC clnet_static clnet_dependencies PkgConfig::CMOCKA)
 
 # Tests in host/ need no device. Those in device/ run once in each kernel shape.

@@ -8,6 +8,7 @@
 #include "runtime/speed.h"
 #include "runtime/target.h"
 
+#include <clnet/team.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,10 +25,12 @@ clnet_status cn_note_problem(cn_examination *exam, const char *kind, const char 
                              const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    const char *message = cn_arena_format_list(&exam->arena, format, arguments);
+    char *message = cn_arena_format_list(&exam->arena, format, arguments);
     va_end(arguments);
     if (!message)
         return CLNET_ERROR_MEMORY;
+    for (size_t end = strlen(message); end > 0 && message[end - 1] == '\n'; end--)
+        message[end - 1] = '\0'; // as after a compiler's log
     return CN_PUSH(&exam->arena, exam->problems,
                    (clnet_problem){sizeof(clnet_problem), kind, message, fix});
 }
@@ -42,9 +45,9 @@ static clnet_status choose(clnet_diagnosis *diagnosis, const char *platform, con
         diagnosis->refusal = cn_arena_string(&exam->arena, clnet_last_error());
         return diagnosis->refusal ? CLNET_OK : CLNET_ERROR_MEMORY;
     }
-    for (int member = 0; status == CLNET_OK && member < 1; member++) {
+    for (int member = 0; status == CLNET_OK && member < clnet_device_count(opened); member++) {
         clnet_device_info info = {.size = sizeof info};
-        status = clnet_device_describe(opened, &info);
+        status = clnet_device_describe_one(opened, member, &info);
         for (int i = 0; i < exam->inventory->devices.count; i++) {
             clnet_device_health *health = &diagnosis->devices[i];
             health->chosen |= health->platform == info.platform && health->index == info.index;
@@ -103,8 +106,8 @@ static clnet_status examine_device(clnet_diagnosis *diagnosis, const cn_known_de
     if (status != CLNET_ERROR_DEVICE)
         return status;
     return cn_note_problem(exam, "device_failure",
-                           "free the device if others use it; else update its driver, or name "
-                           "another device",
+                           "update its driver, or name another device; if it is out of memory, "
+                           "wait for its other users",
                            "%s failed: %s", place.text, clnet_last_error());
 }
 

@@ -96,6 +96,12 @@ def test_problems_that_leave_the_device_usable():
     assert all(devices["gpu"][figure] is None for figure in FIGURES)
 
 
+def test_every_device_of_a_team_is_chosen():
+    found = report("doctor", "--device=all", POCL_DEVICES="pthread pthread", **vendors(pocl=True))
+    assert "runs use 2 devices" in found["verdict"]
+    assert [device["chosen"] for device in found["devices"]] == [True, True]
+
+
 def test_no_driver(tmp_path):
     lines = run("doctor", status=3, **vendors()).stdout.splitlines()
     assert lines[0] == "Not usable: there is no OpenCL device."

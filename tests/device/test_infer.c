@@ -6,7 +6,8 @@
 #include <math.h>
 
 // Reshapes "data", [2, 3, 4], to the three sizes in "shape".
-#define RESHAPE "/usr/share/libonnx-testdata/data/node/test_reshape_reordered_all_dims/model.onnx"
+#define RESHAPE                                                                                    \
+    CLNET_SHARE_DIR "/libonnx-testdata/data/node/test_reshape_reordered_all_dims/model.onnx"
 
 enum { ELEMENTS = 24, EXAMPLES = 7 };
 

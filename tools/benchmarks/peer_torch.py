@@ -1,6 +1,6 @@
 """Training in PyTorch.
 
-peer_torch.py MODEL DATA BATCH EPOCHS fused|foreach contiguous_format|channels_last
+peer_torch.py MODEL DATA BATCH EPOCHS fused|foreach contiguous_format|channels_last [cpu|cuda]
 """
 
 import json
@@ -45,23 +45,30 @@ def train(
 ) -> None:
     optimizer = torch.optim.Adam(model.parameters(), lr=0.001, **{adam: True})
     for _ in range(epochs):
-        for rows in torch.randperm(len(x)).split(batch):
+        for rows in torch.randperm(len(x), device=x.device).split(batch):
             optimizer.zero_grad()
             outputs = model(x.index_select(0, rows))
             nn.functional.cross_entropy(outputs, y.index_select(0, rows)).backward()
             optimizer.step()
+    if x.is_cuda:
+        torch.cuda.synchronize()
 
 
 def main() -> None:
     make, arrays = MODELS[sys.argv[1]], read(Path(sys.argv[2]))
     batch, epochs, adam = int(sys.argv[3]), int(sys.argv[4]), sys.argv[5]
     layout = getattr(torch, sys.argv[6])  # convolutions follow the layout of their weights
+    device = sys.argv[7] if len(sys.argv) > 7 else "cpu"
+    torch.backends.cudnn.benchmark = True
     torch.manual_seed(0)
     torch.set_flush_denormal(True)  # Adam's moments decay into subnormals, which are slow
     x, x_test = (torch.tensor(arrays[name]) / 255 for name in ("x_train", "x_test"))
     y, y_test = (torch.tensor(arrays[name], dtype=torch.int64) for name in ("y_train", "y_test"))
-    train(make().to(memory_format=layout), x[: WARM_UP_STEPS * batch], y, batch, 1, adam)
-    model = make().to(memory_format=layout)
+    x, x_test, y, y_test = (array.to(device) for array in (x, x_test, y, y_test))
+    if make is mlp:
+        x, x_test = x.flatten(1), x_test.flatten(1)
+    train(make().to(device, memory_format=layout), x[: WARM_UP_STEPS * batch], y, batch, 1, adam)
+    model = make().to(device, memory_format=layout)
     start = time.perf_counter()
     train(model, x, y, batch, epochs, adam)
     elapsed = time.perf_counter() - start
