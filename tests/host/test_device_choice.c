@@ -16,7 +16,7 @@ static cn_known_device devices[] = {
     {.info = {.platform = 2, .index = 1, .name = "NVIDIA A30", .type = CLNET_DEVICE_GPU}},
 };
 
-static const cn_inventory machine = {{platforms, 3, 3}, {devices, 4, 4}};
+static const cn_inventory machine = {.platforms = {platforms, 3, 3}, .devices = {devices, 4, 4}};
 
 static void names_find_their_device(void **state) {
     (void)state;
