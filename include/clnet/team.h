@@ -31,6 +31,12 @@ CLNET_API clnet_status clnet_device_create_for_rank(const char *platform, const 
                                                     const clnet_collective *collective,
                                                     clnet_device **opened);
 
+// For what ranks do between jobs, such as reading files. All call it together, each with its own
+// status and message, and get the failure of the lowest rank that has one, in clnet_last_error.
+// Without a failure they get CLNET_INTERRUPTED if any gave that.
+CLNET_API clnet_status clnet_collective_agree(const clnet_collective *collective,
+                                              clnet_status status, const char *message);
+
 // How many devices of this process a handle stands for. 0 for NULL.
 CLNET_API int clnet_device_count(const clnet_device *device);
 

@@ -16,6 +16,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdatomic.h>
+#include <string.h>
 
 // What the workers of a process have in common.
 typedef struct {
@@ -33,7 +34,7 @@ typedef struct {
     const clnet_network *network;
     clnet_simulate_options options;
     int64_t steps;
-    cn_share share;
+    cn_replicas share;
     cn_spool *spool;
     cn_settings settings;
     cn_checkpoint *restored; // until it has been read
@@ -97,7 +98,7 @@ static clnet_session_options session_options(const job *self) {
 }
 
 static clnet_status check_fit(job *self, const clnet_graph *whole) {
-    const cn_share *share = &self->share;
+    const cn_replicas *share = &self->share;
     clnet_graph *part = NULL;
     if (share->count < share->replicas)
         CN_TRY(build(self, share->first, share->count, true, &part));
@@ -113,7 +114,7 @@ static clnet_status take_share(job *self) {
     clnet_graph *whole = NULL;
     CN_TRY(build(self, 0, self->options.replicas, true, &whole));
     clnet_status status =
-        cn_share_start(&self->share, self->worker, whole, kept_in || self->options.on_samples);
+        cn_replicas_start(&self->share, self->worker, whole, kept_in || self->options.on_samples);
     if (status == CLNET_OK && self->share.count > 0)
         status = check_fit(self, whole);
     if (status == CLNET_OK && kept_in && self->worker->index == 0)
@@ -123,7 +124,7 @@ static clnet_status take_share(job *self) {
 }
 
 static clnet_status open_session(job *self) {
-    cn_share *share = &self->share;
+    cn_replicas *share = &self->share;
     if (share->count == 0)
         return CLNET_OK;
     clnet_graph *graph = NULL;
@@ -186,22 +187,22 @@ static bool on_progress(void *context, int64_t done, int64_t total) {
 
 static clnet_status add_contents(void *context, cn_checkpoint_writer *writer) {
     job *self = context;
-    CN_TRY(cn_share_save(&self->share, writer));
+    CN_TRY(cn_replicas_save(&self->share, writer));
     return cn_spool_save(self->spool, writer);
 }
 
 static clnet_status save(job *self) {
     if (self->worker->index > 0)
-        return cn_share_serve(&self->share);
+        return cn_replicas_serve(&self->share);
     double began = cn_clock_seconds();
     CN_TRY(cn_checkpoint_write(self->options.checkpoint, &self->settings, add_contents, self));
     cn_checkpoint_schedule(&self->timer, self->options.checkpoint_seconds,
                            cn_clock_seconds() - began);
-    return cn_share_dismiss(&self->share);
+    return cn_replicas_dismiss(&self->share);
 }
 
 static clnet_status read_checkpoint(job *self) {
-    CN_TRY(cn_share_restore(&self->share, self->restored));
+    CN_TRY(cn_replicas_restore(&self->share, self->restored));
     int64_t steps = self->share.steps;
     if (steps > self->steps)
         return CN_FAIL(CLNET_ERROR_INPUT,
@@ -218,10 +219,10 @@ static clnet_status read_checkpoint(job *self) {
 
 static clnet_status restore(job *self) {
     if (self->worker->index > 0)
-        return cn_share_serve(&self->share);
+        return cn_replicas_serve(&self->share);
     if (self->restored)
         CN_TRY(read_checkpoint(self));
-    return cn_share_dismiss(&self->share);
+    return cn_replicas_dismiss(&self->share);
 }
 
 // Until the end, a stop, or the time to save.
@@ -232,7 +233,7 @@ static clnet_status run_stretch(job *self) {
                                  .on_progress = on_progress,
                                  .context = self};
     self->steps_before = self->share.steps;
-    clnet_status status = cn_share_run(&self->share, self->steps - self->steps_before, &options);
+    clnet_status status = cn_replicas_run(&self->share, self->steps - self->steps_before, &options);
     if (!cn_is_failure(status))
         CN_TRY(cn_worker_any(self->worker, &self->stopping));
     return status;
@@ -285,15 +286,37 @@ static clnet_status check_files(job *self) {
     return CLNET_OK;
 }
 
+// Ranks with other networks of the same shapes would otherwise join their samples in silence.
+static clnet_status compare_ranks(job *self) {
+    if (self->worker->count == 1)
+        return CLNET_OK;
+    cn_settings settings = {0};
+    cn_simulation_settings(self->network, &self->options, &settings);
+    uint64_t own = cn_digest(0, &self->steps, sizeof self->steps);
+    CN_EACH (setting, settings.list)
+        own = cn_digest(own, setting->value, strlen(setting->value));
+    bool failed = settings.failed;
+    cn_settings_free(&settings);
+    if (failed)
+        return CN_OUT_OF_MEMORY();
+    uint64_t first = own;
+    CN_TRY(cn_worker_broadcast(self->worker, 0, &first, sizeof first));
+    if (first != own)
+        return CN_FAIL(CLNET_ERROR_INPUT, "the network, seed, replicas or time are not those of "
+                                          "rank 0; give all ranks the same files and options");
+    return CLNET_OK;
+}
+
 static clnet_status simulate(job *self) {
     bool has_files = self->worker->index == 0;
     if (has_files)
         CN_TRY(check_files(self));
     CN_TRY(take_share(self)); // which checks the network, before it is compared
+    CN_TRY(compare_ranks(self));
     CN_TRY(agree(self, has_files ? open_checkpoint(self) : CLNET_OK));
     CN_TRY(agree(self, open_session(self)));
     CN_TRY(restore(self));
-    return cn_share_account(&self->share, run(self), &self->common->advice);
+    return cn_replicas_account(&self->share, run(self), &self->common->advice);
 }
 
 static clnet_status work(cn_worker *worker, void *context) {
@@ -309,7 +332,7 @@ static clnet_status work(cn_worker *worker, void *context) {
     }
     clnet_status status = simulate(&self);
     clnet_session_destroy(self.share.session);
-    cn_share_free(&self.share);
+    cn_replicas_free(&self.share);
     cn_spool_destroy(self.spool);
     cn_checkpoint_close(self.restored);
     cn_settings_free(&self.settings);

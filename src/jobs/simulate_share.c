@@ -19,7 +19,7 @@ static const double long_stretch_seconds = 0.4;
 static const double least_useful_seconds = 0.25;
 static const double least_useful_gain = 1.2;
 
-static clnet_status list_probes(cn_share *share, const clnet_graph *whole) {
+static clnet_status list_probes(cn_replicas *share, const clnet_graph *whole) {
     double step_bytes = 0;
     CN_EACH (probe, whole->routines.items[CN_STEP_ROUTINE].probes) {
         cn_shared_probe added = {cn_arena_string(&share->arena, probe->name), probe->period,
@@ -34,7 +34,7 @@ static clnet_status list_probes(cn_share *share, const clnet_graph *whole) {
 }
 
 // Worker 0 takes in each other's samples where its own were.
-static clnet_status make_room(cn_share *share) {
+static clnet_status make_room(cn_replicas *share) {
     const cn_worker *worker = share->worker;
     int64_t floats = 0;
     CN_EACH (probe, share->probes) {
@@ -54,10 +54,10 @@ static clnet_status make_room(cn_share *share) {
     return share->own && share->joined ? CLNET_OK : CLNET_ERROR_MEMORY;
 }
 
-clnet_status cn_share_start(cn_share *share, cn_worker *worker, const clnet_graph *whole,
-                            bool wants_samples) {
-    *share =
-        (cn_share){.worker = worker, .replicas = whole->replicas, .longest_stretch = MOST_STRETCH};
+clnet_status cn_replicas_start(cn_replicas *share, cn_worker *worker, const clnet_graph *whole,
+                               bool wants_samples) {
+    *share = (cn_replicas){
+        .worker = worker, .replicas = whole->replicas, .longest_stretch = MOST_STRETCH};
     cn_worker_share(worker, share->replicas, &share->first, &share->count);
     if (worker->count == 1)
         return CLNET_OK;
@@ -69,18 +69,18 @@ clnet_status cn_share_start(cn_share *share, cn_worker *worker, const clnet_grap
     return make_room(share);
 }
 
-void cn_share_free(cn_share *share) {
+void cn_replicas_free(cn_replicas *share) {
     cn_arena_free(&share->arena);
 }
 
 // ---- A stretch
 
-static int64_t samples_in(const cn_share *share, const cn_shared_probe *probe, int64_t steps) {
+static int64_t samples_in(const cn_replicas *share, const cn_shared_probe *probe, int64_t steps) {
     return (share->steps + steps) / probe->period - share->steps / probe->period;
 }
 
 // Returns the floats of one replica.
-static int64_t lay_out(cn_share *share, int64_t steps) {
+static int64_t lay_out(cn_replicas *share, int64_t steps) {
     int64_t floats = 0;
     CN_EACH (probe, share->probes) {
         probe->start = floats;
@@ -90,7 +90,7 @@ static int64_t lay_out(cn_share *share, int64_t steps) {
 }
 
 static clnet_status keep_samples(void *context, const clnet_samples *samples) {
-    cn_share *share = context;
+    cn_replicas *share = context;
     const cn_shared_probe *probe = &share->probes.items[samples->probe];
     int64_t earlier = samples->first - share->steps / probe->period;
     memcpy(share->own + (probe->start + earlier * probe->elements) * share->count, samples->data,
@@ -98,7 +98,7 @@ static clnet_status keep_samples(void *context, const clnet_samples *samples) {
     return CLNET_OK;
 }
 
-static void join(cn_share *share, int64_t steps, int64_t first, int64_t count) {
+static void join(cn_replicas *share, int64_t steps, int64_t first, int64_t count) {
     CN_EACH (probe, share->probes) {
         const float *from = share->own + probe->start * count;
         float *into = share->joined + probe->start * share->replicas + first * probe->elements;
@@ -108,7 +108,7 @@ static void join(cn_share *share, int64_t steps, int64_t first, int64_t count) {
     }
 }
 
-static clnet_status gather(cn_share *share, int64_t steps, int64_t floats) {
+static clnet_status gather(cn_replicas *share, int64_t steps, int64_t floats) {
     cn_worker *worker = share->worker;
     for (int i = 0; floats > 0 && i < worker->count; i++) {
         int64_t first = 0;
@@ -124,7 +124,7 @@ static clnet_status gather(cn_share *share, int64_t steps, int64_t floats) {
     return CLNET_OK;
 }
 
-static clnet_status hand_over(const cn_share *share, int64_t steps,
+static clnet_status hand_over(const cn_replicas *share, int64_t steps,
                               const clnet_run_options *options) {
     for (int i = 0; share->worker->index == 0 && i < share->probes.count; i++) {
         const cn_shared_probe *probe = &share->probes.items[i];
@@ -143,7 +143,7 @@ static clnet_status hand_over(const cn_share *share, int64_t steps,
 }
 
 // Agrees on whether to stop, and on the next stretch after one that kept this worker that busy.
-static clnet_status vote(cn_share *share, double busy, bool *stopping) {
+static clnet_status vote(cn_replicas *share, double busy, bool *stopping) {
     float votes[] = {*stopping, busy > short_stretch_seconds, busy > long_stretch_seconds};
     CN_TRY(cn_worker_sum(share->worker, votes, CN_COUNT(votes)));
     *stopping = votes[0] > 0;
@@ -154,7 +154,7 @@ static clnet_status vote(cn_share *share, double busy, bool *stopping) {
     return CLNET_OK;
 }
 
-static clnet_status run_stretch(cn_share *share, int64_t steps, double *busy) {
+static clnet_status run_stretch(cn_replicas *share, int64_t steps, double *busy) {
     int64_t floats = lay_out(share, steps);
     clnet_run_options keeping = {
         .size = sizeof keeping, .on_samples = floats > 0 ? keep_samples : NULL, .context = share};
@@ -165,7 +165,7 @@ static clnet_status run_stretch(cn_share *share, int64_t steps, double *busy) {
     return gather(share, steps, floats);
 }
 
-static clnet_status run_in_lockstep(cn_share *share, int64_t steps,
+static clnet_status run_in_lockstep(cn_replicas *share, int64_t steps,
                                     const clnet_run_options *options) {
     int64_t done = 0;
     bool stopping = !options->on_progress(options->context, 0, steps);
@@ -191,7 +191,7 @@ static clnet_status run_in_lockstep(cn_share *share, int64_t steps,
     return delivery;
 }
 
-clnet_status cn_share_run(cn_share *share, int64_t steps, const clnet_run_options *options) {
+clnet_status cn_replicas_run(cn_replicas *share, int64_t steps, const clnet_run_options *options) {
     if (share->worker->count > 1)
         return run_in_lockstep(share, steps, options);
     clnet_status status = clnet_session_run(share->session, steps, options);
@@ -201,7 +201,7 @@ clnet_status cn_share_run(cn_share *share, int64_t steps, const clnet_run_option
 
 // ---- The account
 
-static cn_phrase advice_for(const cn_share *share, int used, double busy) {
+static cn_phrase advice_for(const cn_replicas *share, int used, double busy) {
     const cn_worker *worker = share->worker;
     double seconds = worker->report.run_seconds;
     int64_t at_once = cn_session_replicas_at_once(share->session);
@@ -222,7 +222,7 @@ static cn_phrase advice_for(const cn_share *share, int used, double busy) {
     return (cn_phrase){""};
 }
 
-clnet_status cn_share_account(cn_share *share, clnet_status status, cn_phrase *advice) {
+clnet_status cn_replicas_account(cn_replicas *share, clnet_status status, cn_phrase *advice) {
     cn_worker *worker = share->worker;
     if (share->session) {
         CN_TRY(clnet_session_report(share->session, &worker->report));

@@ -31,29 +31,29 @@ typedef struct {
     int64_t longest_stretch;
     float *own;    // a stretch's samples, as [probe][sample][replica][element]
     float *joined; // worker 0's: the same for all replicas
-} cn_share;
+} cn_replicas;
 
 // Every worker calls each of these, in the same order.
 
 // `whole` is the graph for all replicas. Worker 0's `wants_samples` counts.
-clnet_status cn_share_start(cn_share *share, cn_worker *worker, const clnet_graph *whole,
-                            bool wants_samples);
+clnet_status cn_replicas_start(cn_replicas *share, cn_worker *worker, const clnet_graph *whole,
+                               bool wants_samples);
 
 // As clnet_session_run. Only worker 0 gets samples, and any worker's on_progress stops all.
-clnet_status cn_share_run(cn_share *share, int64_t steps, const clnet_run_options *options);
+clnet_status cn_replicas_run(cn_replicas *share, int64_t steps, const clnet_run_options *options);
 
 // Leaves the worker's report and shares, and unless the run ended in a failure worker 0's advice.
 // Returns how the run ended.
-clnet_status cn_share_account(cn_share *share, clnet_status status, cn_phrase *advice);
+clnet_status cn_replicas_account(cn_replicas *share, clnet_status status, cn_phrase *advice);
 
-void cn_share_free(cn_share *share);
+void cn_replicas_free(cn_replicas *share);
 
 // ---- simulate_states.c. Worker 0 saves or restores, and the others serve it until it dismisses
 // them or fails.
 
-clnet_status cn_share_save(cn_share *share, cn_checkpoint_writer *writer);
-clnet_status cn_share_restore(cn_share *share, const cn_checkpoint *checkpoint);
-clnet_status cn_share_dismiss(cn_share *share);
-clnet_status cn_share_serve(cn_share *share);
+clnet_status cn_replicas_save(cn_replicas *share, cn_checkpoint_writer *writer);
+clnet_status cn_replicas_restore(cn_replicas *share, const cn_checkpoint *checkpoint);
+clnet_status cn_replicas_dismiss(cn_replicas *share);
+clnet_status cn_replicas_serve(cn_replicas *share);
 
 #endif

@@ -15,7 +15,7 @@ typedef struct {
 } request;
 
 // `data` is worker 0's whole array, and another worker's own part.
-static clnet_status move_parts(cn_share *share, const request *asked, const char *name,
+static clnet_status move_parts(cn_replicas *share, const request *asked, const char *name,
                                char *data) {
     cn_worker *worker = share->worker;
     size_t own_bytes = (size_t)(share->count * asked->replica_bytes);
@@ -38,7 +38,7 @@ static clnet_status move_parts(cn_share *share, const request *asked, const char
 }
 
 static clnet_status ask(void *context, const char *name, void *data, size_t bytes, bool writes) {
-    cn_share *share = context;
+    cn_replicas *share = context;
     request asked = {(int64_t)strlen(name) + 1, (int64_t)bytes / share->replicas, share->steps,
                      writes};
     CN_TRY(cn_worker_broadcast(share->worker, 0, &asked, sizeof asked));
@@ -50,24 +50,24 @@ static clnet_status ask(void *context, const char *name, void *data, size_t byte
     return move_parts(share, &asked, name, data);
 }
 
-clnet_status cn_share_save(cn_share *share, cn_checkpoint_writer *writer) {
+clnet_status cn_replicas_save(cn_replicas *share, cn_checkpoint_writer *writer) {
     return cn_session_save_spread(share->session, &(cn_spread){share->replicas, ask, share},
                                   writer);
 }
 
-clnet_status cn_share_restore(cn_share *share, const cn_checkpoint *checkpoint) {
+clnet_status cn_replicas_restore(cn_replicas *share, const cn_checkpoint *checkpoint) {
     CN_TRY(cn_session_restore_spread(share->session, &(cn_spread){share->replicas, ask, share},
                                      checkpoint));
     share->steps = clnet_session_steps(share->session);
     return CLNET_OK;
 }
 
-clnet_status cn_share_dismiss(cn_share *share) {
+clnet_status cn_replicas_dismiss(cn_replicas *share) {
     request last = {.steps = share->steps};
     return cn_worker_broadcast(share->worker, 0, &last, sizeof last);
 }
 
-static clnet_status answer(cn_share *share, const request *asked) {
+static clnet_status answer(cn_replicas *share, const request *asked) {
     char *name = calloc((size_t)asked->name_bytes, 1);
     char *data = calloc((size_t)cn_max(share->count, 1), (size_t)asked->replica_bytes + 1);
     clnet_status status = name && data
@@ -80,7 +80,7 @@ static clnet_status answer(cn_share *share, const request *asked) {
     return status;
 }
 
-clnet_status cn_share_serve(cn_share *share) {
+clnet_status cn_replicas_serve(cn_replicas *share) {
     request asked = {0};
     do {
         CN_TRY(cn_worker_broadcast(share->worker, 0, &asked, sizeof asked));

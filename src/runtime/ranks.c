@@ -151,3 +151,12 @@ clnet_status cn_ranks_finish(cn_ranks *ranks, clnet_status status) {
     ranks->failure.status = CLNET_OK;
     return status;
 }
+
+clnet_status clnet_collective_agree(const clnet_collective *collective, clnet_status status,
+                                    const char *message) {
+    cn_ranks ranks;
+    CN_TRY(cn_ranks_init(&ranks, collective));
+    if (status != CLNET_OK)
+        cn_error_set("%s", message ? message : "");
+    return ranks.collective.ranks > 1 ? cn_ranks_finish(&ranks, status) : status;
+}

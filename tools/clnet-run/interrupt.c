@@ -12,6 +12,7 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool deferred;
 static atomic_bool requested;
+static atomic_bool hushed;
 static sigset_t signals;
 
 static void block_signals(void) {
@@ -27,6 +28,8 @@ __attribute__((used, section(".preinit_array"))) static void (*const before_libr
 
 // Not through stdio, whose lock another thread may hold.
 static void say(const char *text) {
+    if (hushed)
+        return;
     if (isatty(STDERR_FILENO))
         (void)!write(STDERR_FILENO, "\n", 1);
     (void)!write(STDERR_FILENO, text, strlen(text));
@@ -65,6 +68,10 @@ void interrupt_defer(void) {
     pthread_mutex_lock(&lock);
     deferred = true;
     pthread_mutex_unlock(&lock);
+}
+
+void interrupt_hush(void) {
+    hushed = true;
 }
 
 bool interrupt_requested(void) {

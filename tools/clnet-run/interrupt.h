@@ -10,6 +10,9 @@ clnet_status interrupt_watch(void);
 // Says that there are results to save from now on.
 void interrupt_defer(void);
 
+// For a process that leaves the talking to another.
+void interrupt_hush(void);
+
 bool interrupt_requested(void);
 
 #endif

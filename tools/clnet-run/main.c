@@ -3,6 +3,7 @@
 #include "interrupt.h"
 #include "profile.h"
 #include "progress.h"
+#include "ranks.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -54,7 +55,8 @@ static clnet_status conclude(clnet_status status) {
     // A script that is interrupted should stop, even if this run had just finished.
     if (status == CLNET_OK && interrupt_requested())
         status = CLNET_INTERRUPTED;
-    if (status != CLNET_OK)
+    status = ranks_conclude(status);
+    if (status != CLNET_OK && ranks_is_first())
         (void)fprintf(stderr, "clnet-run: %s\n",
                       status == CLNET_INTERRUPTED ? "interrupted" : failure_message());
     return status;
@@ -66,12 +68,18 @@ int main(int count, char **words) {
     run_state run = {.options = &options};
     clnet_status status = interrupt_watch();
     if (status == CLNET_OK)
-        status = options_parse(count, words, &options);
+        status = ranks_start();
     if (status == CLNET_OK)
+        status = options_parse(count, words, &options);
+    bool runs = false;
+    if (status == CLNET_OK)
+        status = ranks_divide(&options, &runs);
+    if (status == CLNET_OK && runs)
         status = dispatch(&run);
     status = conclude(status);
     close_run(&run);
     profile_free();
     options_free(&options);
+    ranks_stop(exit_status_for(status));
     return exit_status_for(status);
 }

@@ -2,12 +2,13 @@
 #include "commands.h"
 #include "gnuplot.h"
 #include "progress.h"
+#include "ranks.h"
 
 #include <string.h>
 #include <sys/stat.h>
 
 clnet_status open_device(run_state *run) {
-    TRY(clnet_device_create(run->options->platform, run->options->device, &run->device));
+    TRY(ranks_open_device(run->options, &run->device));
     clnet_device_info info = {.size = sizeof info};
     for (int i = 0; i < clnet_device_count(run->device); i++) {
         TRY(clnet_device_describe_one(run->device, i, &info));
@@ -46,6 +47,8 @@ static clnet_status check_output(const run_state *run, const char *option, const
 }
 
 clnet_status check_outputs(const run_state *run) {
+    if (!ranks_is_first())
+        return CLNET_OK;
     const run_options *options = run->options;
     const struct {
         const char *option;

@@ -1,9 +1,12 @@
 #include "progress.h"
 
 #include "interrupt.h"
+#include "ranks.h"
 
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <time.h>
 #include <unistd.h>
@@ -17,8 +20,8 @@ static const double last_line_interval = 300;
 static struct {
     bool quiet;
     bool on_terminal;
-    bool bar_shown;
-    int64_t first_steps; // the rate is measured from the first steps done, so after compiling
+    atomic_bool bar_shown; // a warning may come on any device's thread
+    int64_t first_steps;   // the rate is measured from the first steps done, so after compiling
     double first_time;
     double last_shown;
     double interval;
@@ -31,13 +34,17 @@ double progress_clock(void) {
 }
 
 void progress_clear(void) {
-    if (progress.bar_shown)
+    if (atomic_exchange(&progress.bar_shown, false))
         (void)fputs("\r\033[K", stderr);
-    progress.bar_shown = false;
 }
 
+// Each of several devices may meet the same problem.
 static void print_warning(void *unused, const char *message) {
     (void)unused;
+    static char latest[1024];
+    if (strcmp(message, latest) == 0)
+        return;
+    (void)snprintf(latest, sizeof latest, "%s", message);
     progress_clear();
     (void)fprintf(stderr, "clnet-run: warning: %s\n", message);
 }
@@ -45,7 +52,7 @@ static void print_warning(void *unused, const char *message) {
 void progress_start(bool quiet) {
     progress.quiet = quiet;
     progress.on_terminal = isatty(STDERR_FILENO);
-    clnet_set_warning_handler(print_warning, NULL);
+    clnet_set_warning_handler(ranks_is_first() ? print_warning : NULL, NULL);
 }
 
 void progress_note(const char *format, ...) {

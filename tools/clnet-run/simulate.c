@@ -2,6 +2,7 @@
 #include "probe_plot.h"
 #include "profile.h"
 #include "progress.h"
+#include "ranks.h"
 #include "report.h"
 
 static clnet_status simulate(run_state *run, probe_plot *plot) {
@@ -20,6 +21,7 @@ static clnet_status simulate(run_state *run, probe_plot *plot) {
                                         .resume = options->resume,
                                         .usage = run->usage};
     clnet_report totals = {.size = sizeof totals};
+    TRY(ranks_meet());
     clnet_status status =
         clnet_simulate(run->device, run->network, options->seconds, &job, &totals);
     if (!has_results(status))

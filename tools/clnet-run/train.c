@@ -3,6 +3,7 @@
 #include "interrupt.h"
 #include "profile.h"
 #include "progress.h"
+#include "ranks.h"
 #include "report.h"
 
 #include <inttypes.h>
@@ -158,6 +159,7 @@ static clnet_status train(run_state *run, history *past) {
     clnet_train_summary summary = {.size = sizeof summary};
     job.summary = &summary;
     clnet_report totals = {.size = sizeof totals};
+    TRY(ranks_meet());
     clnet_status status = clnet_train(run->device, run->model, run->data, &job, &totals);
     if (!has_results(status))
         return with_file_name(run, status);
