@@ -70,6 +70,14 @@ clnet_test(test_operations.many_cores COMMAND test_operations
 target_link_options(test_train_team PRIVATE
   LINKER:--wrap=clEnqueueNDRangeKernel,--wrap=clEnqueueCopyBuffer,--wrap=cn_worker_sum)
 
+# The tests of code on several threads, for a build with CLNET_SANITIZE_THREADS. Kernel shapes make
+# no difference to the host's threads.
+set(thread_tests test_team test_simulate_team.cpu test_threads.cpu test_train_runs.cpu
+                 test_train_team.cpu)
+set_tests_properties(${thread_tests} PROPERTIES LABELS threads)
+list(TRANSFORM thread_tests REPLACE "\\.cpu$" "")
+add_custom_target(thread-tests DEPENDS ${thread_tests})
+
 foreach(source ${example_sources})
   get_filename_component(name ${source} NAME_WE)
   clnet_test(example.${name} COMMAND example-${name})

@@ -1,16 +1,12 @@
 // A team's run: who takes part, their threads, and what came of it.
 #include "base/arena.h"
 #include "base/sized.h"
-#include "runtime/interrupts.h"
 #include "runtime/target.h"
 #include "runtime/team_parts.h"
+#include "runtime/threads.h"
 
 #include <stdio.h>
 #include <string.h>
-
-// Drivers compile, and some run kernels, on the calling thread. Its default stack is only 2 MiB
-// under `ulimit -s unlimited`, which clusters often set.
-enum { STACK_BYTES = 16 << 20 };
 
 typedef struct {
     cn_team team;
@@ -93,22 +89,6 @@ static void *take_part(void *context) {
     return NULL;
 }
 
-static clnet_status start_thread(cn_seat *seat) {
-    pthread_attr_t attributes;
-    if (pthread_attr_init(&attributes) != 0)
-        return CN_OUT_OF_MEMORY();
-    // Interrupts are left to the caller's threads.
-    sigset_t mask = cn_hold_interrupts();
-    bool started = pthread_attr_setstacksize(&attributes, STACK_BYTES) == 0 &&
-                   pthread_create(&seat->thread, &attributes, take_part, seat) == 0;
-    cn_restore_interrupts(&mask);
-    pthread_attr_destroy(&attributes);
-    if (!started)
-        return CN_FAIL(CLNET_ERROR_MEMORY, "cannot start a thread for each device; see the limits "
-                                           "that `ulimit -u` and `ulimit -v` show");
-    return CLNET_OK;
-}
-
 // Whether the failure is that of one device, rather than of the job or of all devices alike.
 static bool is_one_devices(const cn_team *team) {
     if (!team->failed || team->failure.status != CLNET_ERROR_DEVICE)
@@ -136,7 +116,8 @@ static clnet_status run_seats(cn_team *team) {
     int started = 1;
     clnet_status status = CLNET_OK;
     while (status == CLNET_OK && started < team->seat_count) {
-        status = start_thread(&team->seats[started]);
+        cn_seat *seat = &team->seats[started];
+        status = cn_start_thread(&seat->thread, take_part, seat, "drive a device");
         started += status == CLNET_OK;
     }
     cn_team_abandon(team, NULL, status);

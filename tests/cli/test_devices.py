@@ -102,3 +102,24 @@ def test_an_unwritable_home_is_a_warning(ramp, tmp_path):
     assert "warning: PoCL cannot write its cache folder" in warnings
     assert "warning: the program cache cannot be written" in warnings
     assert "POCL_CACHE_DIR" in refusal(*ramp, status=3, TMPDIR=tmp_path / "home", **settings)
+
+
+def test_a_team_reports_each_device_and_says_when_it_cannot_gain(ramp):
+    found = report(*ramp, "--replicas", 3, CLNET_DEVICE="1,0", **TWO_DEVICES)
+    shares = [(one["rank"], one["index"], round(3 * one["work_share"])) for one in found["devices"]]
+    assert shares == [(0, 1, 2), (0, 0, 1)]
+    assert all(0 < one["busy_share"] <= 1 for one in found["devices"])
+    text = run(*ramp, "--replicas", 2, "--device", "all", POCL_MAX_PTHREAD_COUNT="2", **TWO_DEVICES)
+    assert "device 1): 50% of the work" in text.stdout
+    assert "too small to gain: the first device alone runs 2 replicas" in text.stdout
+    assert "only 1 of 2 devices" in report(*ramp, "--device", "all", **TWO_DEVICES)["advice"]
+    assert report(*ramp)["advice"] is None
+
+
+def test_commands_for_one_device_meet_a_team(ramp):
+    found = report("devices", "--device", "all", **TWO_DEVICES)["devices"]
+    assert [device["index"] for device in found if device["chosen"]] == [0, 1]
+    assert "for the first of these" in run("plan", ramp[1], "--device=0,1", **TWO_DEVICES).stderr
+    checks = report("--device", "1,0", **TWO_DEVICES)["checks"]
+    assert [(one["device"], one["passed"]) for one in checks] == [(1, True)] * 3 + [(0, True)] * 3
+    assert "0 is named twice" in refusal(*ramp, CLNET_DEVICE="0,0")
