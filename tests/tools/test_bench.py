@@ -9,6 +9,7 @@ from benchmarks.command import row_of
 from benchmarks.method import BenchError, Comparison, Side, compare, fastest
 from benchmarks.programs import report_of
 from benchmarks.score import score
+from benchmarks.sweeps import Grid, Sweep
 from benchmarks.workloads import WORKLOADS
 
 
@@ -79,6 +80,34 @@ def test_a_report_gains_the_peak_of_memory():
     assert small < 2**28 < large
     with pytest.raises(BenchError, match="status 1:\nwhy"):
         report_of([sys.executable, "-c", "import sys; sys.exit('why')"], {})
+
+
+class MadeUpPrograms:
+    def __init__(self, scratch):
+        self.scratch, self.full_runs = scratch, 0
+
+    def peer(self, module, *words, threads=1):
+        self.full_runs += "1,2" in words
+        seconds = self.full_runs or (2 if "serial" in words else 3)
+        return {"run_seconds": seconds, "process_seconds": 10 * seconds}
+
+
+def test_both_sweeps_share_the_runs_of_jax(tmp_path):
+    programs, grid = MadeUpPrograms(tmp_path), Grid((1, 2), (8,), seeds=1, epochs=5, batch=32)
+    warm, cold = (Sweep(grid, cold).theirs(programs) for cold in (False, True))
+    assert "serial" in warm.label
+    assert [warm.run(), warm.run(), cold.run(), cold.run(), cold.run()] == [1, 2, 10, 20, 30]
+    assert programs.full_runs == 3
+
+
+@pytest.mark.parametrize(
+    ("epochs", "accuracy", "words"),
+    [([5, 4], 1, "5 epochs"), ([5], 1, "2 net"), ([5, 5], 0.95, "95%")],
+)
+def test_a_sweep_that_falls_short_is_not_timed(epochs, accuracy, words):
+    models = [{"epochs": count, "test_accuracy": accuracy} for count in epochs]
+    with pytest.raises(BenchError, match=words):
+        Grid((1, 2), (8,), seeds=1, epochs=5, batch=32).check("clnet", {"models": models})
 
 
 def test_the_score_reads_the_last_quarter():

@@ -2,7 +2,6 @@
 
 import itertools
 import re
-import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -32,12 +31,11 @@ class Tree:
         if not error <= TOLERANCE:
             raise BenchError(f"{out.stem} has the relative error {error}, above {TOLERANCE}")
 
-    def infer(self, programs: Programs, out: Path, *options: str, **variables: str) -> Report:
+    def infer_words(self, programs: Programs, out: Path) -> tuple[object, ...]:
         folder = self.folder(programs)
-        return programs.clnet(
+        return (
             *("infer", folder / "tree.onnx", "--inputs", folder / "inputs.npz"),
-            *("--repeat", self.calls, "--out", out, *options),
-            **variables,
+            *("--repeat", self.calls, "--out", out),
         )
 
     def ours(self, programs: Programs, *options: str) -> Side:
@@ -46,7 +44,7 @@ class Tree:
         latest: Report = {}
 
         def run() -> float:
-            latest.update(self.infer(programs, out, *options))
+            latest.update(programs.clnet(*self.infer_words(programs, out), *options))
             latest["launches_a_call"] = latest["launches"] / latest["steps"]
             return per_step(latest)
 
@@ -102,11 +100,7 @@ class Scaling:
                 raise BenchError(f"the plan of size {tree.size} lacks some of the operations")
 
         def compile_cold() -> float:
-            with tempfile.TemporaryDirectory(dir=programs.scratch) as empty:
-                caches = ("CLNET_CACHE_DIR", "POCL_CACHE_DIR", "CUDA_CACHE_PATH")
-                return float(
-                    tree.infer(programs, out, **dict.fromkeys(caches, empty))["compile_seconds"]
-                )
+            return float(programs.cold_clnet(*tree.infer_words(programs, out))["compile_seconds"])
 
         label = f"clnet on a tree of size {tree.size}"
         if self.compiles:

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import tempfile
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,24 +16,27 @@ ROOT = Path(__file__).resolve().parents[2]
 # These would keep the peer's OpenBLAS from picking the best code for the processor.
 HANDICAPS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS")
+CACHE_VARIABLES = ("CLNET_CACHE_DIR", "POCL_CACHE_DIR", "CUDA_CACHE_PATH")
 
 
 def report_of(words: list[object], environment: Mapping[str, str]) -> Report:
-    """The program's report, with its peak of resident memory as `peak_bytes`."""
+    """The program's report, with its `peak_bytes` of resident memory and `process_seconds`."""
     command = [str(word) for word in words]
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
+        start = time.perf_counter()
         try:
             process = subprocess.Popen(command, env=environment, stdout=out, stderr=errors)
         except OSError as error:
             raise BenchError(f"cannot run {command[0]}: {error.strerror}") from error
         _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
         code = process.returncode = os.waitstatus_to_exitcode(status)
         out.seek(0)
         errors.seek(0)
         if code != 0:
             raise BenchError(f"{' '.join(command)} gave status {code}:\n{errors.read()}")
         report: Report = json.load(out)
-    return report | {"peak_bytes": 1024 * usage.ru_maxrss}
+    return report | {"peak_bytes": 1024 * usage.ru_maxrss, "process_seconds": seconds}
 
 
 def thread_counts() -> list[int]:
@@ -50,6 +54,11 @@ class Programs:
 
     def clnet(self, *words: object, **variables: str) -> Report:
         return report_of([self.runner, "--json", "--quiet", *words], os.environ | variables)
+
+    def cold_clnet(self, *words: object) -> Report:
+        """With nothing in clnet's cache or the driver's."""
+        with tempfile.TemporaryDirectory(dir=self.scratch) as empty:
+            return self.clnet(*words, **dict.fromkeys(CACHE_VARIABLES, empty))
 
     def peer(self, module: str, *words: object, threads: int = 1) -> Report:
         environment = {name: value for name, value in os.environ.items() if name not in HANDICAPS}

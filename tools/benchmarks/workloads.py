@@ -12,6 +12,7 @@ from benchmarks.back_end import BesideNengoOCL, Growth, NengoModel
 from benchmarks.inference import Batching, Scaling, Tree
 from benchmarks.method import BenchError, Report, Side, fastest, note, per_step
 from benchmarks.programs import ROOT, Programs, thread_counts
+from benchmarks.sweeps import Grid, Sweep
 
 LEARN_SECONDS = 22  # past the end of every timed run
 TRIAL_SECONDS = 1
@@ -189,6 +190,7 @@ NENGO_PES = NengoModel("pes", 100, 20_000, least_rho=0.9, most_mse=0.05)
 NENGO_CCONV = NengoModel("cconv", 128, 2000, least_rho=0.95, most_mse=1e-3)
 NENGO_FEEDBACK = NengoModel("feedback", 100, 20_000, least_rho=0.95, most_mse=0.01)
 CONSTRUCTING = replace(NENGO_CCONV, steps=200, mode="construct")
+GRID = Grid(depths=(1, 2, 3), widths=(8, 16, 32, 64), seeds=4, epochs=100, batch=32)
 WORKLOADS = {
     "pes-10": Workload(Simulation("pes", 10, 20, least_rho=0.5, most_mse=0.35), 200, 500),
     "pes-100": Workload(PES_100, 50, 100),
@@ -211,6 +213,8 @@ WORKLOADS = {
     "mlp": Workload(Training("mlp", batch=64, epochs=3, least_accuracy=0.84), 1.25, 2),
     "mnist-conv": Workload(MNIST_CONV, 1, 1.5, no_more_memory=True),
     "cifar-conv": Workload(CIFAR_CONV, 0.9, 1.25, no_more_memory=True),
+    "sweep": Workload(Sweep(GRID, cold=False), 2, 4),
+    "sweep-cold": Workload(Sweep(GRID, cold=True), floor=10, target=None),
     # A small difference between two runs of 20 ms needs many of them to stand out from the noise.
     "probing": Workload(Probing(PES_100), floor=0.8, target=None, repeats=10),
 }
