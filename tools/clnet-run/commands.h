@@ -20,6 +20,7 @@ clnet_status run_devices(run_state *run);
 clnet_status run_doctor(run_state *run);
 clnet_status run_simulate(run_state *run);
 clnet_status run_train(run_state *run);
+clnet_status run_sweep(run_state *run);
 clnet_status run_infer(run_state *run);
 clnet_status run_plan(run_state *run);
 

@@ -11,6 +11,8 @@
 
 extern char **environ;
 
+#define ZERO_WIDTH_SPACE "\u200b"
+
 enum { WIDTH = 1280, PANEL_HEIGHT = 280 }; // pixels
 
 // gnuplot's standard streams, by descriptor. They are files, since pipes could fill and block.
@@ -25,11 +27,27 @@ void gnuplot_add(FILE *script, const char *format, ...) {
 
 // gnuplot expands escapes only after it has looked for quotes, backquotes and line ends, so with
 // every byte escaped no text can become a command.
+void gnuplot_text(FILE *script, const char *text) {
+    gnuplot_add(script, "\"");
+    for (const char *at = text; *at; at++) {
+        // gnuplot would copy these into an SVG file as they are, where they are not valid XML.
+        bool is_markup = strncmp(at, "&#x", 3) == 0 || strncmp(at, "]]>", 3) == 0;
+        if (strncmp(at, "\xef\xbf\xbe", 3) == 0 || strncmp(at, "\xef\xbf\xbf", 3) == 0) {
+            gnuplot_add(script, "?");
+            at += 2;
+            continue;
+        }
+        unsigned byte = (unsigned char)*at;
+        gnuplot_add(script, "\\%03o%s", byte < ' ' ? (unsigned)' ' : byte,
+                    is_markup ? ZERO_WIDTH_SPACE : "");
+    }
+    gnuplot_add(script, "\" noenhanced");
+}
+
 void gnuplot_title(FILE *script, const char *title) {
-    gnuplot_add(script, "set title \"");
-    for (const unsigned char *at = (const unsigned char *)title; *at; at++)
-        gnuplot_add(script, "\\%03o", *at < ' ' ? (unsigned)' ' : *at);
-    gnuplot_add(script, "\" noenhanced\n");
+    gnuplot_add(script, "set title ");
+    gnuplot_text(script, title);
+    gnuplot_add(script, "\n");
 }
 
 void gnuplot_number(FILE *script, double number) {

@@ -15,6 +15,9 @@ typedef void (*script_writer)(FILE *script, const void *context);
 // Draws panels one above the other, and saves them as PNG or SVG, by the path's ending.
 clnet_status gnuplot_draw(const char *path, int panels, script_writer write, const void *context);
 
+// Any text, as the string of a title or label. Not for tics, whose strings are formats.
+void gnuplot_text(FILE *script, const char *text);
+
 // Sets the next panel's title, which may be any text.
 void gnuplot_title(FILE *script, const char *title);
 

@@ -20,13 +20,9 @@ static void fill_closed_streams(void) {
 
 static clnet_status dispatch(run_state *run) {
     static clnet_status (*const commands[COMMAND_COUNT])(run_state *) = {
-        [SELF_CHECK] = run_self_check,
-        [DEVICES] = run_devices,
-        [DOCTOR] = run_doctor,
-        [SIMULATE] = run_simulate,
-        [TRAIN] = run_train,
-        [INFER] = run_infer,
-        [PLAN] = run_plan,
+        [SELF_CHECK] = run_self_check, [DEVICES] = run_devices, [DOCTOR] = run_doctor,
+        [SIMULATE] = run_simulate,     [TRAIN] = run_train,     [SWEEP] = run_sweep,
+        [INFER] = run_infer,           [PLAN] = run_plan,
     };
     const run_options *options = run->options;
     if (options->help) {

@@ -62,6 +62,60 @@ static clnet_status store_number(const option_row *option, const char *value, vo
     }
 }
 
+static clnet_status lengthen(const option_row *option, number_list *list) {
+    if (list->count++ == LONGEST_LIST)
+        return BAD_USAGE("%s takes at most %d numbers", option->name, LONGEST_LIST);
+    return CLNET_OK;
+}
+
+// Adds "4", or all of "1-3".
+static clnet_status add_counts(const option_row *option, const char *value, char *item,
+                               number_list *list) {
+    uint64_t least = option->kind == COUNTS_FROM_1;
+    uint64_t first = 0;
+    uint64_t last = 0;
+    char *dash = strchr(item, '-');
+    const char *end = dash ? dash + 1 : item;
+    if (dash)
+        *dash = '\0';
+    if (!*item || !*end || !read_whole(item, &first) || !read_whole(end, &last) || first < least ||
+        last < first || last > INT64_MAX)
+        return bad_value(option, value,
+                         least ? "whole numbers from 1, as in 8,16 or 5-10"
+                               : "whole numbers from 0, as in 1,2,4 or 1-3");
+    for (uint64_t number = first; number <= last; number++) {
+        TRY(lengthen(option, list));
+        list->wholes[list->count - 1] = (int64_t)number;
+    }
+    return CLNET_OK;
+}
+
+static clnet_status add_positive(const option_row *option, const char *value, const char *item,
+                                 number_list *list) {
+    double number = 0;
+    if (!read_real(item, &number) || number <= 0)
+        return bad_value(option, value, "numbers above 0, as in 0.001,0.01");
+    TRY(lengthen(option, list));
+    list->reals[list->count - 1] = number;
+    return CLNET_OK;
+}
+
+static clnet_status store_list(const option_row *option, const char *value, number_list *list) {
+    char *copy = strdup(value);
+    clnet_status status = copy ? CLNET_OK : OUT_OF_MEMORY();
+    list->count = 0;
+    for (char *rest = copy; rest && status == CLNET_OK;) {
+        char *item = rest + strspn(rest, " ");
+        rest = strchr(item, ',');
+        if (rest)
+            *rest++ = '\0';
+        status = option->kind == POSITIVES ? add_positive(option, value, item, list)
+                                           : add_counts(option, value, item, list);
+    }
+    free(copy);
+    return status;
+}
+
 static clnet_status store_schedule(const char *value, clnet_schedule *schedule) {
     static const char *const names[] = {[CLNET_SCHEDULE_AUTO] = "auto",
                                         [CLNET_SCHEDULE_RESIDENT] = "resident",
@@ -94,6 +148,9 @@ static clnet_status store(run_options *options, const option_row *option, const 
     case LOSS: return clnet_loss_from_name(value, field);
     case OPTIMIZER: return clnet_optimizer_from_name(value, field);
     case SCHEDULE: return store_schedule(value, field);
+    case COUNTS_FROM_0:
+    case COUNTS_FROM_1:
+    case POSITIVES: return store_list(option, value, field);
     default: return store_number(option, value, field);
     }
 }
@@ -103,6 +160,8 @@ static clnet_status refuse_synonym(const char *name) {
     static const char *const synonyms[][2] = {{"--batch-size", "--batch"},
                                               {"--learning-rate", "--lr"},
                                               {"--output", "--out"},
+                                              {"--hidden", "--width"},
+                                              {"--layers", "--depth"},
                                               {"--normalize", "--standardise"},
                                               {"--validation-split", "--validation"},
                                               {"--early-stopping", "--patience"}};

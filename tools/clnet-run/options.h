@@ -10,12 +10,21 @@ typedef enum {
     DOCTOR,
     SIMULATE,
     TRAIN,
+    SWEEP,
     INFER,
     PLAN,
     COMMAND_COUNT
 } command_id;
 
-enum { MOST_OPTIONS = 128 };
+enum { MOST_OPTIONS = 128, LONGEST_LIST = 256 };
+
+typedef struct {
+    int count;
+    union {
+        int64_t wholes[LONGEST_LIST];
+        double reals[LONGEST_LIST];
+    };
+} number_list;
 
 // Zero stands for an option that was not given.
 typedef struct {
@@ -35,7 +44,12 @@ typedef struct {
     int override_count;
     const char **freeze;
     int freeze_count;
+    number_list depths;
+    number_list widths;
+    number_list rates;
     uint64_t seed;
+    uint64_t split_seed;
+    int64_t seeds;
     int64_t replicas;
     int64_t epochs;
     int64_t batch;
@@ -93,6 +107,9 @@ typedef enum {
     COUNT_FROM_1,
     POSITIVE,
     FRACTION,
+    COUNTS_FROM_0,
+    COUNTS_FROM_1,
+    POSITIVES,
     OPTIMIZER,
     RATE_SCHEDULE,
     LOSS,

@@ -25,7 +25,9 @@ static struct {
     double first_time;
     double last_shown;
     double interval;
-} progress;
+    const char *unit;
+    double steps_in_unit;
+} progress = {.unit = "steps", .steps_in_unit = 1};
 
 double progress_clock(void) {
     struct timespec time = {0};
@@ -53,6 +55,11 @@ void progress_start(bool quiet) {
     progress.quiet = quiet;
     progress.on_terminal = isatty(STDERR_FILENO);
     clnet_set_warning_handler(ranks_is_first() ? print_warning : NULL, NULL);
+}
+
+void progress_count_in(const char *unit, int64_t steps_in_one) {
+    progress.unit = unit;
+    progress.steps_in_unit = (double)steps_in_one;
 }
 
 void progress_note(const char *format, ...) {
@@ -84,10 +91,11 @@ static void show(int64_t done, int64_t total, double time) {
     double rate = (double)(done - progress.first_steps) / (time - progress.first_time);
     double left = (double)(total - done) / rate;
     long seconds = left < 1e9 ? (long)(left + 0.5) : 1000000000;
+    double shown_rate = rate / progress.steps_in_unit;
     char figures[LINE_BYTES];
-    (void)snprintf(figures, sizeof figures, "%3d%%, %.*f steps/s, %ld:%02ld:%02ld left",
-                   (int)(100 * fraction), rate < 100, rate, seconds / 3600, seconds / 60 % 60,
-                   seconds % 60);
+    (void)snprintf(figures, sizeof figures, "%3d%%, %.*f %s/s, %ld:%02ld:%02ld left",
+                   (int)(100 * fraction), shown_rate < 1 ? 3 : shown_rate < 100, shown_rate,
+                   progress.unit, seconds / 3600, seconds / 60 % 60, seconds % 60);
     progress.last_shown = time;
     if (progress.on_terminal) {
         draw_bar(fraction, figures);

@@ -10,6 +10,9 @@ void progress_start(bool quiet);
 // Prints a line, unless quiet.
 void progress_note(const char *format, ...) PRINTF(1);
 
+// Has the rate shown in a larger unit than "steps".
+void progress_count_in(const char *unit, int64_t steps_in_one);
+
 // A clnet_progress_callback. It also stops the run after an interrupt.
 bool progress_update(void *unused, int64_t steps_done, int64_t steps_total);
 
