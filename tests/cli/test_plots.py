@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pytest
 from runner import PES, RAMP, run, saved
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -36,6 +37,24 @@ def test_names_and_paths_are_only_text():
     path = '| it\'s a "plot".svg'
     run("simulate", saved("net.json", network), "--time", 0.1, "--plot", path)
     assert name in texts_in(path)
+
+
+@pytest.mark.parametrize("name", ["&#x", "]]>", "\uffff"])
+def test_no_name_spoils_an_svg_file(name):
+    network = {**RAMP, "probes": [{"name": name, "target": "ramp"}]}
+    run("simulate", saved("net.json", network), "--time", 0.1, "--plot", "plot.svg")
+    texts = [text.replace("\u200b", "") for text in texts_in("plot.svg")]
+    assert name.replace("\uffff", "?") in texts
+
+
+def test_a_letter_with_no_font_does_not_cover_the_picture():
+    pictures = []
+    for name in ("a\u0378", "a?", "aé"):  # Unicode has not assigned U+0378
+        network = {**RAMP, "probes": [{"name": name, "target": "ramp"}]}
+        done = run("simulate", saved("net.json", network), "--time", 0.1, "--plot", "plot.png")
+        assert ("no font" in done.stderr) == (not pictures)
+        pictures.append(Path("plot.png").read_bytes())
+    assert pictures[0] == pictures[1] != pictures[2]
 
 
 def test_learning_curves(blobs):

@@ -1,22 +1,25 @@
 #include "gnuplot.h"
 
+#include "child.h"
+#include "fonts.h"
+#include "progress.h"
+
 #include <errno.h>
 #include <math.h>
-#include <spawn.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/wait.h>
-
-extern char **environ;
-
-#define ZERO_WIDTH_SPACE "\u200b"
 
 enum { WIDTH = 1280, PANEL_HEIGHT = 280 }; // pixels
 
-// gnuplot's standard streams, by descriptor. They are files, since pipes could fill and block.
+// gnuplot's standard streams, by descriptor.
 enum { SCRIPT, PICTURE, COMPLAINTS, STREAMS };
+
+static struct {
+    bool is_png;
+    bool lacks_font;
+} drawing;
 
 void gnuplot_add(FILE *script, const char *format, ...) {
     va_list arguments;
@@ -25,21 +28,42 @@ void gnuplot_add(FILE *script, const char *format, ...) {
     va_end(arguments);
 }
 
+// Returns the bytes of the character that `text` starts with.
+static int decode(const char *text, uint32_t *character) {
+    const unsigned char *bytes = (const unsigned char *)text;
+    int count = 1;
+    while (*bytes >= 0xc0 && count < 4 && (bytes[count] & 0xc0) == 0x80)
+        count++;
+    *character = count == 1 ? *bytes : *bytes & 0x7fU >> count;
+    for (int i = 1; i < count; i++)
+        *character = *character << 6 | (bytes[i] & 0x3fU);
+    return count;
+}
+
+static bool can_show(uint32_t character) {
+    if (!drawing.is_png)
+        return character != 0xfffe && character != 0xffff; // XML forbids these
+    bool has_glyph = fonts_have(character);
+    drawing.lacks_font |= !has_glyph;
+    return has_glyph;
+}
+
 // gnuplot expands escapes only after it has looked for quotes, backquotes and line ends, so with
 // every byte escaped no text can become a command.
 void gnuplot_text(FILE *script, const char *text) {
     gnuplot_add(script, "\"");
-    for (const char *at = text; *at; at++) {
-        // gnuplot would copy these into an SVG file as they are, where they are not valid XML.
-        bool is_markup = strncmp(at, "&#x", 3) == 0 || strncmp(at, "]]>", 3) == 0;
-        if (strncmp(at, "\xef\xbf\xbe", 3) == 0 || strncmp(at, "\xef\xbf\xbf", 3) == 0) {
-            gnuplot_add(script, "?");
-            at += 2;
-            continue;
-        }
-        unsigned byte = (unsigned char)*at;
-        gnuplot_add(script, "\\%03o%s", byte < ' ' ? (unsigned)' ' : byte,
-                    is_markup ? ZERO_WIDTH_SPACE : "");
+    for (const char *at = text; *at;) {
+        uint32_t character = 0;
+        int bytes = decode(at, &character);
+        if (character < ' ' || !can_show(character))
+            gnuplot_add(script, character < ' ' ? " " : "?");
+        else
+            for (int i = 0; i < bytes; i++)
+                gnuplot_add(script, "\\%03o", (unsigned char)at[i]);
+        // gnuplot would copy these into an SVG file as markup. A space of no width parts them.
+        if (!drawing.is_png && (strncmp(at, "&#x", 3) == 0 || strncmp(at, "]]>", 3) == 0))
+            gnuplot_add(script, "\u200b");
+        at += bytes;
     }
     gnuplot_add(script, "\" noenhanced");
 }
@@ -70,35 +94,18 @@ static const char *terminal_for(const char *path) {
     return ending && strcasecmp(ending, ".svg") == 0 ? "svg" : NULL;
 }
 
-static int start(FILE *const streams[STREAMS], pid_t *child) {
-    static char program[] = "gnuplot";
-    static char no_start_up_files[] = "--default-settings";
-    char *const words[] = {program, no_start_up_files, NULL};
-    posix_spawn_file_actions_t actions;
-    int code = posix_spawn_file_actions_init(&actions);
-    if (code != 0)
-        return code;
-    for (int i = 0; i < STREAMS && code == 0; i++)
-        code = posix_spawn_file_actions_adddup2(&actions, fileno(streams[i]), i);
-    if (code == 0)
-        code = posix_spawnp(child, program, &actions, NULL, words, environ);
-    (void)posix_spawn_file_actions_destroy(&actions);
-    return code;
-}
-
 static clnet_status run(const char *path, FILE *const streams[STREAMS]) {
     if (fseek(streams[SCRIPT], 0, SEEK_SET) != 0 || ferror(streams[SCRIPT]))
         return FAIL(CLNET_ERROR_IO, "%s: cannot write a temporary file: %s", path, strerror(errno));
-    pid_t child = 0;
-    int code = start(streams, &child);
+    static char program[] = "gnuplot";
+    static char no_start_up_files[] = "--default-settings";
+    int outcome = 0;
+    int code = child_run((char *[]){program, no_start_up_files, NULL}, streams, &outcome);
     if (code != 0)
         return FAIL(CLNET_ERROR_IO,
                     "%s: cannot run gnuplot: %s; install it (gnuplot-nox on Debian), or leave out "
                     "--plot",
                     path, strerror(code));
-    int outcome = -1;
-    while (waitpid(child, &outcome, 0) < 0 && errno == EINTR)
-        continue;
     if (outcome == 0)
         return CLNET_OK;
     char complaints[1024] = "";
@@ -138,7 +145,10 @@ static clnet_status draw_with(FILE *const streams[STREAMS], const char *path, in
                 "set key at graph 1.01, 1 left top Left reverse samplen 1.5\n"
                 "set multiplot layout %d,1\n",
                 panels);
+    drawing.is_png = strcmp(terminal_for(path), "svg") != 0;
     write(script, context);
+    if (drawing.lacks_font)
+        progress_note("%s shows \"?\" for letters that no font here has; an .svg keeps them", path);
     gnuplot_add(script, "unset multiplot\n");
     TRY(run(path, streams));
     return save(path, streams[PICTURE]);

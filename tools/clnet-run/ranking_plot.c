@@ -8,7 +8,8 @@
 
 enum { MOST_RATES = 8, MOST_VALUES = 256, MOST_COLUMN_TICS = 24, MOST_ROW_TICS = 10 };
 enum { MOST_WRITTEN_WIDTHS = 14, MOST_WRITTEN_DEPTHS = 8, MOST_TWO_LINE_DEPTHS = 4 };
-enum { FEW_CLASSES = 12, MOST_WRITTEN_CLASSES = 26, MOST_NAMED_CLASSES = 40, NAME_COLUMNS = 24 };
+enum { FEW_CLASSES = 12, MOST_WRITTEN_CLASSES = 26, MOST_NAMED_CLASSES = 40 };
+enum { NAME_COLUMNS = 24, LEVEL_NAME_COLUMNS = 80 }; // of one name; of all, if not slanted
 
 // The distinct values along one side of the grid.
 typedef struct {
@@ -153,9 +154,11 @@ static const char plot_cells[] = "plot $cells using 1:2:3:(0.5):4 with boxxyerro
 
 static void write_grid(FILE *script, const picture *plot, int rate) {
     int cells = plot->depths.count * plot->widths.count;
+    bool has_best_rate = plot->rates.values[rate] == plot->results->members->learning_rate;
     char title[160];
-    (void)snprintf(title, sizeof title, "validation %s at learning rate %g, the mean over seeds",
-                   plot->results->classes > 0 ? "accuracy (%)" : "MSE", plot->rates.values[rate]);
+    (void)snprintf(title, sizeof title, "validation %s at learning rate %g, the mean over seeds%s",
+                   plot->results->classes > 0 ? "accuracy (%)" : "MSE", plot->rates.values[rate],
+                   has_best_rate ? "; the best network's is framed" : "");
     gnuplot_title(script, title);
     // The first box has no width. It keeps a rate at which all diverged from being an empty plot.
     gnuplot_add(script, "$cells << END\n-0.5 0 0 0\n");
@@ -184,12 +187,15 @@ static void write_name(FILE *script, const char *name) {
     gnuplot_text(script, clnet_printable_name(name, shown, bytes + sizeof "..."));
 }
 
-// Returns whether the names under the matrix are slanted.
-static bool write_names(FILE *script, const sweep_results *results) {
-    bool slanted = false;
+// Also makes room for them, in characters.
+static void write_names(FILE *script, const sweep_results *results) {
+    double longest = 0;
     for (int i = 0; i < results->classes; i++)
-        slanted |=
-            strlen(clnet_ranking_class_name(results->ranking, i)) * (size_t)results->classes > 80;
+        longest = fmax(longest, (double)strlen(clnet_ranking_class_name(results->ranking, i)));
+    longest = fmin(longest, NAME_COLUMNS);
+    bool slanted = longest * results->classes > LEVEL_NAME_COLUMNS;
+    gnuplot_add(script, "unset xtics\nunset ytics\nset lmargin %.0f\nset bmargin %.0f\n",
+                fmax(13, 6 + 1.1 * longest), slanted ? 4 + 0.33 * longest : 4);
     for (int i = 0; i < results->classes; i++) {
         const char *name = clnet_ranking_class_name(results->ranking, i);
         write_name(script, name);
@@ -198,7 +204,6 @@ static bool write_names(FILE *script, const sweep_results *results) {
         gnuplot_add(script, " at first %d, graph 0 offset 0, -0.8 %s\n", i,
                     slanted ? "right rotate by 40" : "center");
     }
-    return slanted;
 }
 
 static void write_counts(FILE *script, const sweep_results *results) {
@@ -218,20 +223,20 @@ static void write_counts(FILE *script, const sweep_results *results) {
 static void write_matrix(FILE *script, const picture *plot) {
     const sweep_results *results = plot->results;
     double panel = 1.0 / (plot->rates.count + plot->matrix_panels);
-    bool named = results->classes <= MOST_NAMED_CLASSES;
-    bool slanted = named && write_names(script, results);
+    if (results->classes <= MOST_NAMED_CLASSES)
+        write_names(script, results);
+    else
+        gnuplot_add(script, "set xtics autofreq\nset ytics autofreq\nset bmargin 4\n");
     gnuplot_title(script, "the best network on the test part");
     gnuplot_add(script,
-                "set origin 0, 0\nset size 1, %.9g\nset lmargin at screen 0.22\nset bmargin %d\n"
-                "set xrange [-0.5:%d.5]\nset yrange [%d.5:-0.5]\n%s\n"
+                "set origin 0, 0\nset size 1, %.9g\n"
+                "set xrange [-0.5:%d.5]\nset yrange [%d.5:-0.5]\n"
                 "unset xlabel\nunset ylabel\n"
                 "set label 'predicted' at graph 0.5, character 1 center\n"
                 "set label 'class' at character 2, graph 0.5 center rotate\n"
                 "unset logscale cb\nset palette positive\nset cbrange [0:100]\n"
                 "set cblabel '%% of the class'\n",
-                plot->matrix_panels * panel, slanted ? 11 : 4, results->classes - 1,
-                results->classes - 1,
-                named ? "unset xtics\nunset ytics" : "set xtics autofreq\nset ytics autofreq");
+                plot->matrix_panels * panel, results->classes - 1, results->classes - 1);
     write_counts(script, results);
     gnuplot_add(script, "%s", plot_cells);
     if (results->classes <= MOST_WRITTEN_CLASSES)
