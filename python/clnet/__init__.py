@@ -14,6 +14,7 @@ from ._errors import (
 from ._inference import Port, Session
 from ._library import decoded as _decoded
 from ._library import lib as _lib
+from ._sweep import sweep
 from ._training import train
 
 __version__ = _decoded(_lib.version())
@@ -31,5 +32,6 @@ __all__ = [
     "RunError",
     "Session",
     "devices",
+    "sweep",
     "train",
 ]

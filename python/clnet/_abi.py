@@ -23,6 +23,7 @@ NO_VALUE = 0
 MAIN_ROUTINE = 0
 FREE_SIZE = -1
 ANY_RANK = -1
+PATIENCE_OFF = -1
 
 # Each enum's names, in the order of their values.
 STATUSES = ("ok", "input", "device", "run", "io", "memory", "internal", "interrupted")
@@ -164,6 +165,16 @@ class Array(Structure):
     )
 
 
+class DataOptions(Sized):
+    _fields_ = (
+        ("size", c_size_t),
+        ("target", text),
+        ("loss", enum),
+        ("model", handle),
+        ("part", enum),
+    )
+
+
 class NamedArray(Structure):
     _fields_ = (
         ("name", text),
@@ -265,6 +276,50 @@ class TrainOptions(Sized):
     )
 
 
+class SweepOptions(Sized):
+    _fields_ = (
+        ("size", c_size_t),
+        ("depth_count", c_int),
+        ("depths", POINTER(c_int64)),
+        ("width_count", c_int),
+        ("widths", POINTER(c_int64)),
+        ("rate_count", c_int),
+        ("learning_rates", POINTER(c_double)),
+        ("seeds", c_int64),
+        ("seed", c_uint64),
+        ("split_seed", c_uint64),
+        ("epochs", c_int64),
+        ("batch", c_int64),
+        ("patience", c_int64),
+        ("loss", enum),
+        ("scale", c_double),
+        ("schedule", enum),
+        ("out", text),
+        ("on_progress", ProgressCallback),
+        ("context", pointer),
+        ("profile", handle),
+        ("usage", handle),
+    )
+
+
+class SweepMember(Sized):
+    _fields_ = (
+        ("size", c_size_t),
+        ("depth", c_int64),
+        ("width", c_int64),
+        ("learning_rate", c_double),
+        ("seed", c_uint64),
+        ("parameters", c_int64),
+        ("epochs", c_int64),
+        ("best_epoch", c_int64),
+        ("diverged", c_bool),
+        ("validation_loss", c_double),
+        ("validation_accuracy", c_double),
+        ("test_loss", c_double),
+        ("test_accuracy", c_double),
+    )
+
+
 class ProfileTotals(Sized):
     _fields_ = (
         ("size", c_size_t),
@@ -348,6 +403,12 @@ QUICK_FUNCTIONS: Signatures = {
     "set_next": (None, handle, value, value),
     "probe_every": (None, handle, text, value, c_int64),
     "value_shape": (c_int, handle, value, pointer, pointer),
+    "ranking_count": (c_int, handle),
+    "ranking_describe": (status, handle, c_int, POINTER(SweepMember)),
+    "ranking_class_count": (c_int, handle),
+    "ranking_class_name": (text, handle, c_int),
+    "ranking_confusion": (c_int64, handle, c_int, c_int),
+    "ranking_rows": (c_int64, handle, enum, pointer),
     "session_steps": (c_int64, handle),
     "session_report": (status, handle, POINTER(Report)),
 }
@@ -386,13 +447,16 @@ FUNCTIONS: Signatures = {
     "inference_report": (status, handle, POINTER(Report)),
     "model_load": (status, text, c_int, POINTER(text), pointer),
     "model_destroy": (None, handle),
-    "data_load": (status, text, pointer),
+    "data_load_with": (status, text, POINTER(DataOptions), pointer),
+    "data_set_classes": (status, handle, c_int, POINTER(text)),
     "data_create": (status, *[POINTER(Array)] * 4, pointer),
     "data_destroy": (None, handle),
     "optimizer_from_name": (status, text, pointer),
     "rate_schedule_from_name": (status, text, pointer),
     "loss_from_name": (status, text, pointer),
     "train": (status, handle, handle, handle, POINTER(TrainOptions), POINTER(Report)),
+    "sweep": (status, handle, handle, POINTER(SweepOptions), pointer, POINTER(Report)),
+    "ranking_destroy": (None, handle),
     "output_check": (status, text),
     "same_file": (c_bool, text, text),
     "profile_create": (status, pointer),

@@ -1,5 +1,8 @@
 """Where a run's time goes, under the keys of `clnet-run --profile --json`."""
 
+from collections.abc import Callable
+from contextlib import closing
+
 from . import _abi
 from ._device import Report
 from ._handles import Handle
@@ -39,6 +42,23 @@ class Profile:
 
     def save_trace(self, path: FilePath) -> None:
         check(self.handle.use(lib.profile_save_trace, encoded(path)))
+
+
+def profiled(
+    run: Callable[[], Report], options: _abi.Sized, profile: bool, trace: FilePath | None
+) -> Report:
+    """Runs a job with these options, as its keywords `profile` and `trace` ask."""
+    if not profile and trace is None:
+        return run()
+    timing = Profile()
+    with closing(timing.handle):
+        options.profile = timing.handle.shared
+        report = run()
+        if profile:
+            report["profile"] = timing.summary()
+        if trace is not None:
+            timing.save_trace(trace)
+    return report
 
 
 def _ratio(amount: float, seconds: float) -> float | None:

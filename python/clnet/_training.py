@@ -2,24 +2,22 @@
 
 import ctypes
 import math
-import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, closing
-from numbers import Real
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from . import _abi
-from ._arrays import DTYPES, converted, described, numbers
+from ._arguments import check_outputs, count, fraction, named, path_of, positive, schedule_of
 from ._callbacks import Callbacks, says_stop
+from ._data import load_data, table_options
 from ._device import Choice, Choices, Device, Report
-from ._errors import InputError
 from ._graph_session import Schedule
 from ._handles import Handle
-from ._library import FilePath, check, choice, encoded, lib, seed_of, texts, whole
-from ._profile import Profile
+from ._library import FilePath, encoded, lib, seed_of, texts, whole
+from ._profile import profiled
 
 _EPOCH_LINES = 100  # at most, however many epochs there are
 
@@ -32,6 +30,7 @@ def train(
     x_test: ArrayLike | None = None,
     y_test: ArrayLike | None = None,
     data: FilePath | None = None,
+    target: str | int | None = None,
     epochs: int | None = None,
     batch: int | None = None,
     optimizer: str | None = None,
@@ -79,45 +78,43 @@ def train(
     False to stop. Then, and before Ctrl-C or their exceptions are raised, `out` and `checkpoint`
     are saved.
     """
-    if no_batch and schedule != "auto":
-        raise InputError("no_batch is a schedule of its own; leave out it or schedule")
     # AdamW has a decay by default, and with none it is Adam.
     optimizer = "adam" if optimizer == "adamw" and weight_decay == 0 else optimizer
     frozen = texts([freeze] if isinstance(freeze, str) else freeze)
     options = _abi.TrainOptions(
-        epochs=_count("epochs", epochs),
-        batch=_count("batch", batch),
-        optimizer=_named(lib.optimizer_from_name, optimizer),
-        learning_rate=_positive("lr", lr),
-        rate_schedule=_named(lib.rate_schedule_from_name, lr_schedule),
-        rate_decay=_positive("lr_decay", lr_decay),
-        rate_period=_count("lr_period", lr_period),
+        epochs=count("epochs", epochs),
+        batch=count("batch", batch),
+        optimizer=named(lib.optimizer_from_name, optimizer),
+        learning_rate=positive("lr", lr),
+        rate_schedule=named(lib.rate_schedule_from_name, lr_schedule),
+        rate_decay=positive("lr_decay", lr_decay),
+        rate_period=count("lr_period", lr_period),
         warmup_steps=whole("warmup", warmup, least=0),
-        momentum=_fraction("momentum", momentum),
-        weight_decay=_fraction("weight_decay", weight_decay),
-        clip_norm=_positive("clip", clip),
-        loss=_named(lib.loss_from_name, loss),
+        momentum=fraction("momentum", momentum),
+        weight_decay=fraction("weight_decay", weight_decay),
+        clip_norm=positive("clip", clip),
+        loss=named(lib.loss_from_name, loss),
         freeze_count=len(frozen),
         freeze=frozen,
-        validation=_fraction("validation", validation),
-        patience=_count("patience", patience),
+        validation=fraction("validation", validation),
+        patience=count("patience", patience),
         crop=crop,
         pad=whole("pad", pad, least=0),
         flip=flip,
         standardise=standardise,
         stream=stream,
-        data_limit=math.ceil(min(_positive("data_limit", data_limit) * 2**20, 2**62)),
+        data_limit=math.ceil(min(positive("data_limit", data_limit) * 2**20, 2**62)),
         no_shuffle=no_shuffle,
-        scale=_positive("scale", scale),
-        out=_path(out),
-        log=_path(log),
-        checkpoint=_path(checkpoint),
-        checkpoint_seconds=_positive("checkpoint_every", checkpoint_every),
+        scale=positive("scale", scale),
+        out=path_of(out),
+        log=path_of(log),
+        checkpoint=path_of(checkpoint),
+        checkpoint_seconds=positive("checkpoint_every", checkpoint_every),
         resume=resume,
         seed=seed_of(seed),
-        schedule=choice("schedule", "no-batch" if no_batch else schedule, _abi.SCHEDULES),
+        schedule=schedule_of(schedule, no_batch),
     )
-    _check_outputs(
+    check_outputs(
         {"model": model, "data": data},
         {"out": out, "log": log, "checkpoint": checkpoint, "trace": trace},
     )
@@ -128,16 +125,16 @@ def train(
         loaded = stack.enter_context(closing(Handle("model", lib.model_destroy)))
         loaded.create(lib.model_load, encoded(model), len(overrides), overrides)
         examples = stack.enter_context(closing(Handle("data", lib.data_destroy)))
-        _load_data(examples, data, {"x": x, "y": y, "x_test": x_test, "y_test": y_test})
-        timing = Profile() if profile or trace is not None else None
-        if timing:
-            options.profile = stack.enter_context(closing(timing.handle)).shared
-        report = _run(opened, loaded, examples, options, _History(quiet, on_epoch), on_progress)
-        if timing and profile:
-            report["profile"] = timing.summary()
-        if timing and trace is not None:
-            timing.save_trace(trace)
-        return report
+        table = table_options(target, options.loss)
+        table.model = loaded.shared
+        load_data(examples, data, table, {"x": x, "y": y, "x_test": x_test, "y_test": y_test})
+        history = _History(quiet, on_epoch)
+        return profiled(
+            lambda: _run(opened, loaded, examples, options, history, on_progress),
+            options,
+            profile,
+            trace,
+        )
 
 
 class _History:
@@ -191,67 +188,3 @@ def _run(
         **_abi.fields(summary),
         "best_epoch": summary.best_epoch or None,
     }
-
-
-# ---- Arguments. The library reads 0 as the default, so a 0 that means something else is refused.
-
-
-def _count(name: str, number: int | None) -> int:
-    return 0 if number is None else whole(name, number, least=1)
-
-
-def _real(name: str, number: float) -> float:
-    if not isinstance(number, Real):
-        raise TypeError(f"{name} must be a number, not {number!r}")
-    return float(number)
-
-
-def _positive(name: str, number: float | None) -> float:
-    if number is not None and not 0 < _real(name, number) < math.inf:
-        raise InputError(f"{name} must be a finite number above 0, not {number}")
-    return float(number or 0)
-
-
-def _fraction(name: str, number: float | None) -> float:
-    if number is not None and not 0 <= _real(name, number) < 1:
-        raise InputError(f"{name} must be from 0 to below 1, not {number}")
-    return float(number or 0)
-
-
-def _named(from_name: Callable[..., int], name: str | None) -> int:
-    value = _abi.enum()
-    if name is not None:
-        check(from_name(encoded(name), ctypes.byref(value)))
-    return value.value
-
-
-def _path(path: FilePath | None) -> bytes | None:
-    return None if path is None else encoded(path)
-
-
-def _check_outputs(inputs: dict[str, FilePath | None], outputs: dict[str, FilePath | None]) -> None:
-    taken = dict(inputs)
-    for name, path in outputs.items():
-        if path is None:
-            continue
-        check(lib.output_check(encoded(path)))
-        for other, other_path in taken.items():
-            if lib.same_file(encoded(path), _path(other_path)):
-                raise InputError(f"{os.fspath(path)}: {name} and {other} name the same file")
-        taken[name] = path
-
-
-def _load_data(data: Handle, path: FilePath | None, given: dict[str, ArrayLike | None]) -> None:
-    arrays = {name: numbers(name, array) for name, array in given.items() if array is not None}
-    if path is not None and arrays:
-        raise InputError(f"give either data or {', '.join(arrays)}, not both")
-    if path is not None:
-        data.create(lib.data_load, encoded(path))
-        return
-    if not {"x", "y"} <= arrays.keys() or len(arrays) == 3:
-        raise InputError("give x and y, with or without both x_test and y_test, or else data")
-    for name, array in arrays.items():
-        arrays[name] = converted(name, array, array.dtype if array.dtype in DTYPES else DTYPES[0])
-    data.create(
-        lib.data_create, *(described(arrays[name]) if name in arrays else None for name in given)
-    )

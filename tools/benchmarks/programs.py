@@ -16,7 +16,7 @@ ROOT = Path(__file__).resolve().parents[2]
 # These would keep the peer's OpenBLAS from picking the best code for the processor.
 HANDICAPS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS")
-CACHE_VARIABLES = ("CLNET_CACHE_DIR", "POCL_CACHE_DIR", "CUDA_CACHE_PATH")
+CACHE_VARIABLES = ("XDG_CACHE_HOME", "POCL_CACHE_DIR", "CUDA_CACHE_PATH")
 
 
 def report_of(words: list[object], environment: Mapping[str, str]) -> Report:
@@ -56,9 +56,9 @@ class Programs:
         return report_of([self.runner, "--json", "--quiet", *words], os.environ | variables)
 
     def cold_clnet(self, *words: object) -> Report:
-        """With nothing in clnet's cache or the driver's."""
+        """As for a new user: with nothing in clnet's cache or the driver's."""
         with tempfile.TemporaryDirectory(dir=self.scratch) as empty:
-            return self.clnet(*words, **dict.fromkeys(CACHE_VARIABLES, empty))
+            return self.clnet(*words, CLNET_CACHE_DIR="", **dict.fromkeys(CACHE_VARIABLES, empty))
 
     def peer(self, module: str, *words: object, threads: int = 1) -> Report:
         environment = {name: value for name, value in os.environ.items() if name not in HANDICAPS}

@@ -8,10 +8,6 @@ bool has_scores(const clnet_sweep_member *member) {
     return !isnan(member->validation_loss);
 }
 
-bool has_best(const sweep_results *results) {
-    return results->count > 0 && has_scores(results->members);
-}
-
 int64_t confusion_row_total(const sweep_results *results, int actual) {
     int64_t total = 0;
     for (int predicted = 0; predicted < results->classes; predicted++)
@@ -54,7 +50,7 @@ static json_t *json_of_classes(const sweep_results *results) {
 }
 
 static json_t *json_of_confusion(const sweep_results *results) {
-    if (results->classes == 0 || !has_best(results))
+    if (results->classes == 0)
         return json_null();
     json_t *rows = json_array();
     for (int actual = 0; actual < results->classes; actual++) {

@@ -7,17 +7,14 @@
 #include <jansson.h>
 
 typedef struct {
-    clnet_ranking *ranking; // NULL if the sweep was interrupted before any epoch
-    clnet_sweep_member *members;
+    clnet_ranking *ranking;      // NULL if the sweep was interrupted before any network had scores
+    clnet_sweep_member *members; // best first
     int count;
     int classes; // 0 in a fit of numbers
 } sweep_results;
 
 // False if it diverged, or an interrupt came before its first epoch.
 bool has_scores(const clnet_sweep_member *member);
-
-// Whether the first of the members has scores.
-bool has_best(const sweep_results *results);
 
 // The test examples of a class.
 int64_t confusion_row_total(const sweep_results *results, int actual);

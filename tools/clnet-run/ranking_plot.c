@@ -246,7 +246,7 @@ static void write_matrix(FILE *script, const picture *plot) {
 
 static void write_picture(FILE *script, const void *context) {
     const picture *plot = context;
-    if (!has_best(plot->results)) {
+    if (!plot->results->ranking) {
         gnuplot_empty_panel(script);
         return;
     }
@@ -278,6 +278,6 @@ clnet_status ranking_plot_draw(const sweep_results *results, const char *path) {
                       MOST_RATES, MOST_VALUES);
     if (results->classes > 0)
         plot.matrix_panels = results->classes <= FEW_CLASSES ? 2 : 3;
-    return gnuplot_draw(path, has_best(results) ? plot.rates.count + plot.matrix_panels : 1,
+    return gnuplot_draw(path, results->ranking ? plot.rates.count + plot.matrix_panels : 1,
                         write_picture, &plot);
 }

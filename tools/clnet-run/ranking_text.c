@@ -80,8 +80,7 @@ static void print_summary(const sweep_results *results) {
     int diverged = 0;
     for (int place = 0; place < results->count; place++)
         diverged += results->members[place].diverged;
-    if (has_best(results))
-        print_best(results);
+    print_best(results);
     if (diverged > 0)
         print_field("diverged", "%d of %d networks; a lower --lr may help", diverged,
                     results->count);
@@ -207,7 +206,7 @@ void ranking_print(const sweep_results *results) {
     printf("\n");
     print_summary(results);
     printf("\n");
-    if (results->classes > 0 && has_best(results)) {
+    if (results->classes > 0) {
         print_confusion(results);
         printf("\n");
     }

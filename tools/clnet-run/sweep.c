@@ -45,8 +45,8 @@ static clnet_status read_ranking(sweep_results *results) {
 }
 
 static const char *fate_of_best(const run_options *options, const sweep_results *results) {
-    if (!has_best(results))
-        return "not saved, since no network has finished an epoch";
+    if (!results->ranking)
+        return "not saved, since no network had a result yet";
     return options->out ? options->out : "not saved; --out saves the best network";
 }
 
