@@ -13,7 +13,9 @@ from runner import MLP, PES, RAMP, ROOT, finish, refusal, report, run, saved, st
 TOTALS = ["steps", "launches", "bytes_to_device", "bytes_from_device"]
 
 
-@pytest.mark.parametrize("command", ["", "devices", "doctor", "simulate", "train", "infer", "plan"])
+@pytest.mark.parametrize(
+    "command", ["", "devices", "doctor", "simulate", "train", "sweep", "infer", "plan"]
+)
 def test_help_has_an_example_and_matches_the_manual(command):
     text = run(*command.split(), "--help").stdout
     assert f"Example:\n  clnet-run {command}" in text
@@ -43,8 +45,14 @@ def test_help_has_an_example_and_matches_the_manual(command):
         ("train a --momentum 1", "below 1"),
         ("train a --optimizer adma", "adam"),
         ("plan a --set neurons", "NAME=VALUE"),
-        ("simulate a --time 1 --epochs 2", "is an option of train and plan, not of simulate"),
-        ("plan a --trace t", "--trace is an option of simulate, train and infer, not of plan"),
+        (
+            "simulate a --time 1 --epochs 2",
+            "is an option of train, sweep and plan, not of simulate",
+        ),
+        (
+            "plan a --trace t",
+            "--trace is an option of simulate, train, sweep and infer, not of plan",
+        ),
         ("train a --data d --batch-size 2", 'did you mean "--batch"?'),
         ("train a --data d --warmup -1", "a whole number from 0"),
         ("--time 1", "no command was given"),

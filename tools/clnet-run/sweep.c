@@ -2,6 +2,7 @@
 #include "profile.h"
 #include "progress.h"
 #include "ranking.h"
+#include "ranks.h"
 #include "report.h"
 
 enum { DEFAULT_EPOCHS = 1000 };
@@ -57,6 +58,7 @@ static clnet_status sweep(run_state *run, sweep_results *results) {
     // One that stops early counts as having had all its epochs, so a rate of epochs would mislead.
     progress_count_in("networks", job.epochs);
     clnet_report totals = {.size = sizeof totals};
+    TRY(ranks_meet());
     clnet_status status = clnet_sweep(run->device, run->data, &job, &results->ranking, &totals);
     if (!has_results(status))
         return status;
