@@ -92,7 +92,8 @@ clnet_status ranks_meet(void) {
 
 static bool is_shared(const run_options *options) {
     command_id command = options->command;
-    return !options->help && !options->version && (command == TRAIN || command == SIMULATE);
+    return !options->help && !options->version &&
+           (command == TRAIN || command == SWEEP || command == SIMULATE);
 }
 
 // A rank that ran another command would miss the others' meetings.
