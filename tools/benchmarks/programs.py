@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from benchmarks.method import BenchError, Report
@@ -51,9 +51,12 @@ class Programs:
     python: Path
     data: Path
     scratch: Path
+    launcher: tuple[str, ...] = ()  # the words before clnet-run
+    variables: dict[str, str] = field(default_factory=dict)  # for clnet-run
 
     def clnet(self, *words: object, **variables: str) -> Report:
-        return report_of([self.runner, "--json", "--quiet", *words], os.environ | variables)
+        command = [*self.launcher, self.runner, "--json", "--quiet", *words]
+        return report_of(command, os.environ | self.variables | variables)
 
     def cold_clnet(self, *words: object) -> Report:
         """As for a new user: with nothing in clnet's cache or the driver's."""

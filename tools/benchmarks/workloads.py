@@ -13,6 +13,7 @@ from benchmarks.inference import Batching, Scaling, Tree
 from benchmarks.method import BenchError, Report, Side, fastest, note, per_step
 from benchmarks.programs import ROOT, Programs, thread_counts
 from benchmarks.sweeps import Grid, Sweep
+from benchmarks.teams import Team
 
 LEARN_SECONDS = 22  # past the end of every timed run
 TRIAL_SECONDS = 1
@@ -215,6 +216,8 @@ WORKLOADS = {
     "cifar-conv": Workload(CIFAR_CONV, 0.9, 1.25, no_more_memory=True),
     "sweep": Workload(Sweep(GRID, cold=False), 2, 4),
     "sweep-cold": Workload(Sweep(GRID, cold=True), floor=10, target=None),
+    "cifar-conv-devices": Workload(Team(CIFAR_CONV.ours, as_ranks=False), 1.7, 1.9),
+    "cifar-conv-ranks": Workload(Team(CIFAR_CONV.ours, as_ranks=True), 1.7, 1.9),
     # A small difference between two runs of 20 ms needs many of them to stand out from the noise.
     "probing": Workload(Probing(PES_100), floor=0.8, target=None, repeats=10),
 }
