@@ -26,7 +26,7 @@ static clnet_status meet(cn_sweep_run *run, bool done) {
     enum { PROGRESS, STOPPING, BUSY, FIGURES };
     const clnet_sweep_options *options = run->options;
     int64_t total = options->epochs * run->ranking->count;
-    float figures[FIGURES] = {(float)(run->epochs_done / (double)total), run->stopping, !done};
+    float figures[FIGURES] = {(float)(run->epochs_done / (double)total), run->stopping ? 1.0F : 0.0F, done ? 0.0F : 1.0F};
     CN_TRY(cn_worker_sum(run->worker, figures, FIGURES));
     run->stopping = figures[STOPPING] > 0;
     run->all_done = figures[BUSY] == 0;
@@ -54,10 +54,10 @@ static uint64_t digest_of(const cn_sweep_run *run) {
     const int64_t settings[] = {options->epochs, options->batch, options->patience,
                                 run->data->task.loss, run->data->task.inputs};
     uint64_t digest = XXH3_64bits(settings, sizeof settings);
-    const cn_array *arrays[] = {&examples->x, &examples->y};
+    const cn_array arrays[] = {examples->x, examples->y};
     for (int i = 0; i < CN_COUNT(arrays); i++)
         digest = XXH3_64bits_withSeed(
-            arrays[i]->data, (size_t)(examples->count * cn_example_bytes(arrays[i])), digest);
+            arrays[i].data, (size_t)(examples->count * cn_example_bytes(&arrays[i])), digest);
     for (int i = 0; i < run->ranking->count; i++) {
         const clnet_sweep_member *facts = &run->ranking->members[i].facts;
         const double point[] = {(double)facts->depth, (double)facts->width, facts->learning_rate};
