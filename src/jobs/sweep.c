@@ -26,7 +26,8 @@ static clnet_status meet(cn_sweep_run *run, bool done) {
     enum { PROGRESS, STOPPING, BUSY, FIGURES };
     const clnet_sweep_options *options = run->options;
     int64_t total = options->epochs * run->ranking->count;
-    float figures[FIGURES] = {(float)(run->epochs_done / (double)total), run->stopping ? 1.0F : 0.0F, done ? 0.0F : 1.0F};
+    float figures[FIGURES] = {(float)(run->epochs_done / (double)total),
+                              run->stopping ? 1.0F : 0.0F, done ? 0.0F : 1.0F};
     CN_TRY(cn_worker_sum(run->worker, figures, FIGURES));
     run->stopping = figures[STOPPING] > 0;
     run->all_done = figures[BUSY] == 0;
@@ -137,11 +138,11 @@ static clnet_status save_best(const cn_sweep_run *run) {
 static const char *advice_for(const cn_sweep_run *run) {
     const cn_worker *worker = run->worker;
     if (worker->count > run->ranking->count)
-        return "There are fewer networks than devices, so some devices had no work; add seeds or "
-               "shapes, or use fewer devices.";
+        return "there are fewer networks than devices, so some devices had no work; add seeds or "
+               "shapes, or use fewer devices";
     if (worker->count > 1 && worker->busy_seconds < seconds_between_meetings)
-        return "This sweep is too small to gain from several devices, since each had under half a "
-               "second of work; use one.";
+        return "this sweep is too small to gain from several devices, since each had under half a "
+               "second of work; use one";
     return NULL;
 }
 

@@ -53,7 +53,7 @@ static clnet_status count_classes(const preparing *p, clnet_loss loss, int64_t *
     *classes = p->source->legend.classes.count;
     // A table's reader has decided already.
     if (*classes > 0 || loss == CLNET_LOSS_SQUARED_ERROR ||
-        (p->source->legend.target && loss == CLNET_LOSS_DEFAULT))
+        (p->source->target_column > 0 && loss == CLNET_LOSS_DEFAULT))
         return CLNET_OK;
     for (int64_t row = 0; row < p->count; row++) {
         int64_t class = class_at(p, row);

@@ -39,7 +39,8 @@ static void check_shares(const cn_sweep_task *task, int64_t rows) {
     int in_class[MOST_ROWS] = {0};
     int in_part[CN_SWEEP_PARTS][MOST_ROWS] = {{0}};
     for (int part = 0; part < CN_SWEEP_PARTS; part++) {
-        assert_close((double)cn_part_count(task, (clnet_sweep_part)part), shares[part] * (double)rows, 2);
+        assert_close((double)cn_part_count(task, (clnet_sweep_part)part),
+                     shares[part] * (double)rows, 2);
         for (int64_t i = task->starts[part]; i < task->starts[part + 1]; i++) {
             assert_int_equal(met[task->rows[i]]++, 0);
             in_class[(int)targets[task->rows[i]]]++;
