@@ -99,9 +99,11 @@ typedef struct clnet_evaluate_options {
     uint64_t seed;
     clnet_schedule schedule;
     clnet_profile *profile;
-    const char *out; // an .npz for the outputs, as "y": checked first, and written if interrupted
+    const char *out; // a .csv, .tsv or .npz of the outputs: checked first, written if interrupted
     clnet_progress_callback on_progress;
     void *context;
+    float *outputs;   // room for the model's outputs for each example, or NULL
+    int32_t *classes; // likewise for its class number, which is -1 in a fit of numbers and for NaN
 } clnet_evaluate_options;
 
 // The caller sets `size`.
@@ -113,7 +115,8 @@ typedef struct clnet_score {
 } clnet_score;
 
 // Scores a trained model on the data's test part. `report` may be NULL; its steps are batches, or
-// with spikes time steps. On CLNET_INTERRUPTED the score is that of the examples so far.
+// with spikes time steps. On CLNET_INTERRUPTED the score is that of the examples so far. A table
+// with no targets is only predicted for, and its accuracy and loss are NaN.
 CLNET_API clnet_status clnet_evaluate(clnet_device *device, const clnet_model *model,
                                       const clnet_data *data, const clnet_evaluate_options *options,
                                       clnet_score *score, clnet_report *report);

@@ -44,8 +44,8 @@ CLNET_API clnet_status clnet_model_parse(const char *json, int override_count,
                                          const char *const *overrides, clnet_model **model);
 
 // Writes all that clnet_model_load needs to make the model again. A model from ONNX goes out as
-// ONNX. Layers go to "NAME.json" with "NAME.weights.npz" beside it, or under any other ending to
-// one .npz that carries the layers as its comment.
+// ONNX. Layers go to "NAME.json" with "NAME.weights.npz" beside it, to "NAME.onnx" unless they
+// are neurons, or under any other ending to one .npz that carries the layers as its comment.
 CLNET_API clnet_status clnet_model_save(const clnet_model *model, const char *path);
 
 // Fails, with the cause, unless the model could be saved there once it has weights.
@@ -56,6 +56,13 @@ CLNET_API bool clnet_model_has_file(const clnet_model *model, const char *path);
 
 // The model's first error, which also becomes this thread's last error.
 CLNET_API clnet_status clnet_model_status(const clnet_model *model);
+
+// The elements of one example's output. 0 for NULL.
+CLNET_API int64_t clnet_model_output_count(const clnet_model *model);
+
+// The name of an output's class, from the data that the model was trained on. It is UTF-8 that
+// lasts as long as the model, or NULL if there is none.
+CLNET_API const char *clnet_model_class_name(const clnet_model *model, int index);
 
 // ---- Builders
 

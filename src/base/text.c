@@ -65,16 +65,20 @@ cn_phrase cn_phrase_of(const char *format, ...) {
     return phrase;
 }
 
-cn_phrase cn_number_phrase(double number) {
-    int digits = DBL_DIG;
-    while (digits < DBL_DECIMAL_DIG &&
-           strtod(cn_phrase_of("%.*g", digits, number).text, NULL) != number)
-        digits++;
+cn_phrase cn_digits_phrase(double number, int digits) {
     cn_phrase written = cn_phrase_of("%.*g", digits, number);
     char *comma = strchr(written.text, ',');
     if (comma)
         *comma = '.';
     return written;
+}
+
+cn_phrase cn_number_phrase(double number) {
+    int digits = DBL_DIG;
+    while (digits < DBL_DECIMAL_DIG &&
+           strtod(cn_phrase_of("%.*g", digits, number).text, NULL) != number)
+        digits++;
+    return cn_digits_phrase(number, digits);
 }
 
 cn_phrase cn_bytes_phrase(double bytes) {

@@ -26,7 +26,10 @@ typedef struct {
 
 cn_phrase cn_phrase_of(const char *format, ...) CN_PRINTF(1);
 
-// With up to 15 digits if those read back as the number, and with a point whatever the locale.
+// As "%.*g", with a point whatever the locale.
+cn_phrase cn_digits_phrase(double number, int digits);
+
+// The same, with up to 15 digits if those read back as the number.
 cn_phrase cn_number_phrase(double number);
 
 // As "1.5 MiB".

@@ -144,6 +144,8 @@ static clnet_status add_layer(clnet_model *model, const cn_layer_kind *kind, con
     model->ends_in_softmax = false;
     CN_TRY(cn_error_at(prepare(model, &layer), "layer \"%s\"", layer.name));
     model->outputs = cn_shape_elements(&layer.output);
+    if (model->outputs != model->legend.classes.count)
+        model->legend.classes = (cn_names){0}; // they named the old outputs
     return CN_PUSH(&model->arena, model->layers, layer);
 }
 

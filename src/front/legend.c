@@ -24,6 +24,13 @@ clnet_status cn_legend_copy(cn_arena *arena, const cn_legend *legend, cn_legend 
     return CLNET_OK;
 }
 
+cn_legend cn_legend_joined(const cn_legend *own, const cn_legend *other) {
+    return (cn_legend){own->features.count > 0 ? own->features : other->features,
+                       own->target ? own->target : other->target,
+                       own->classes.count > 0 ? own->classes : other->classes,
+                       own->target_place > 0 ? own->target_place : other->target_place};
+}
+
 static clnet_status check_class_name(const char *name, int number, cn_index *seen,
                                      cn_arena *arena) {
     size_t bytes = name != NULL;

@@ -14,6 +14,14 @@ typedef struct {
 
 clnet_status cn_legend_copy(cn_arena *arena, const cn_legend *legend, cn_legend *copy);
 
+// NULL if there is no such class.
+static inline const char *cn_legend_class(const cn_legend *legend, int index) {
+    return index >= 0 && index < legend->classes.count ? legend->classes.items[index] : NULL;
+}
+
+// `own`, with whatever it lacks from `other`. It shares their memory.
+cn_legend cn_legend_joined(const cn_legend *own, const cn_legend *other);
+
 // Fails unless the names are UTF-8 and distinct.
 clnet_status cn_class_names_check(const cn_names *classes);
 

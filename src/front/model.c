@@ -50,6 +50,14 @@ clnet_status clnet_model_status(const clnet_model *model) {
     return cn_first_error_raise(&model->error);
 }
 
+int64_t clnet_model_output_count(const clnet_model *model) {
+    return model ? model->outputs : 0;
+}
+
+const char *clnet_model_class_name(const clnet_model *model, int index) {
+    return model ? cn_legend_class(&model->legend, index) : NULL;
+}
+
 static void keep(clnet_model *model, clnet_status status) {
     cn_first_error_keep(&model->error, status);
 }

@@ -25,8 +25,7 @@ int clnet_data_class_count(const clnet_data *data) {
 }
 
 const char *clnet_data_class_name(const clnet_data *data, int index) {
-    return index >= 0 && index < clnet_data_class_count(data) ? data->legend.classes.items[index]
-                                                              : NULL;
+    return data ? cn_legend_class(&data->legend, index) : NULL;
 }
 
 static clnet_status check_class_numbers(const cn_examples *part, int count) {

@@ -71,14 +71,19 @@ static void list_settings(clnet_model *model, cn_json_field fields[SETTING_COUNT
     fields[4] = (cn_json_field){"flip", cn_json_flag, &model->preparation.flip, false};
 }
 
-clnet_status cn_model_read_settings(clnet_model *model, const char *text) {
-    cn_document document = {.text = text};
-    cn_json_field fields[SETTING_COUNT];
-    list_settings(model, fields);
+clnet_status cn_model_read_fields(clnet_model *model, const char *text, int count,
+                                  const cn_json_field *fields) {
+    cn_document document = {.text = text, .product = model};
     clnet_status status = cn_document_parse(&document);
     if (status == CLNET_OK)
-        status = cn_json_fields(&document, document.root, SETTING_COUNT, fields);
+        status = cn_json_fields(&document, document.root, count, fields);
     return cn_document_close(&document, status);
+}
+
+clnet_status cn_model_read_settings(clnet_model *model, const char *text) {
+    cn_json_field fields[SETTING_COUNT];
+    list_settings(model, fields);
+    return cn_model_read_fields(model, text, SETTING_COUNT, fields);
 }
 
 static clnet_status read_model(cn_document *document) {
@@ -90,7 +95,7 @@ static clnet_status read_model(cn_document *document) {
     if (document->path && !model->source)
         return CLNET_ERROR_MEMORY;
     const char *weights = NULL;
-    cn_json_field fields[] = {[SETTING_COUNT] = {"version", NULL, NULL, true},
+    cn_json_field fields[] = {[SETTING_COUNT + CN_LEGEND_FIELDS] = {"version", NULL, NULL, true},
                               {"parameters", NULL, NULL, false},
                               {"input", read_input, model, true},
                               {"layers", NULL, NULL, true},
@@ -100,12 +105,16 @@ static clnet_status read_model(cn_document *document) {
                               {"neuron_types", NULL, NULL, false},
                               {"output_synapse", cn_json_positive, &model->output_synapse, false}};
     list_settings(model, fields);
+    cn_legend_fields(model, fields + SETTING_COUNT);
     CN_TRY(cn_json_fields(document, document->root, CN_COUNT(fields), fields));
     CN_TRY(read_neuron_types(document, model));
+    const cn_legend legend = model->legend; // whose classes a hidden layer would clear
     CN_TRY(cn_json_each(document, "layers", cn_json_layer));
+    model->legend = legend;
     if (clnet_model_parameter_count(model) == 0)
         return CN_FAIL(CLNET_ERROR_INPUT,
                        "layers: there must be at least one dense layer, or another with weights");
+    CN_TRY(cn_model_check_legend(model));
     if (document->is_archive)
         return clnet_model_load_weights(model, document->path);
     return weights ? cn_error_at(clnet_model_load_weights(model, weights), "weights") : CLNET_OK;

@@ -14,6 +14,7 @@
 typedef struct {
     cn_text text;
     clnet_status status;
+    bool keeps_utf8; // instead of escaping all but ASCII
 } writer;
 
 static writer start_writer(void) {
@@ -133,6 +134,22 @@ static json_t *settings_json(writer *w, const clnet_model *model) {
     return object;
 }
 
+static void put_names(writer *w, json_t *object, const char *key, const cn_names *names) {
+    if (names->count == 0)
+        return;
+    json_t *list = json_array();
+    CN_EACH (name, *names)
+        expect(w, json_array_append_new(list, json_string(*name)) == 0);
+    put(w, object, key, list);
+}
+
+static void put_legend(writer *w, json_t *object, const cn_legend *legend) {
+    put_names(w, object, "features", &legend->features);
+    put_text(w, object, "target", legend->target);
+    put_unless_zero(w, object, "target_place", (double)legend->target_place);
+    put_names(w, object, "classes", &legend->classes);
+}
+
 // ---- Text
 
 static int add_bytes(const char *bytes, size_t count, void *text) {
@@ -144,7 +161,8 @@ static int add_bytes(const char *bytes, size_t count, void *text) {
 static char *dump(writer *w, const json_t *json, size_t precision) {
     cn_text text = {0};
     char *dumped = NULL;
-    size_t flags = JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(precision);
+    size_t flags =
+        JSON_ENCODE_ANY | (w->keeps_utf8 ? 0 : JSON_ENSURE_ASCII) | JSON_REAL_PRECISION(precision);
     expect(w, json_dump_callback(json, add_bytes, &text, flags) == 0);
     expect(w, cn_text_finish(&text, &dumped) == CLNET_OK);
     return dumped;
@@ -191,12 +209,22 @@ clnet_status cn_model_settings_text(const clnet_model *model, char **text) {
     return finish(&w, text);
 }
 
+clnet_status cn_model_legend_text(const clnet_model *model, char **text) {
+    writer w = start_writer();
+    w.keeps_utf8 = true;
+    json_t *object = json_object();
+    put_legend(&w, object, &model->legend);
+    add(&w, "", object);
+    return finish(&w, text);
+}
+
 clnet_status cn_model_text(const clnet_model *model, const char *weights, char **text) {
     const clnet_network *neurons = model->neurons;
     writer w = start_writer();
     json_t *head = settings_json(&w, model);
     put_flag(&w, head, "standardise", model->preparation.standardise);
     put_sizes(&w, head, "input", model->input.rank, model->input.dims);
+    put_legend(&w, head, &model->legend);
     put_text(&w, head, "weights", weights);
     if (cn_model_has_neurons(model) || neurons->neuron_types.count > 0)
         put(&w, head, "dt", number(neurons->dt));

@@ -2,6 +2,7 @@
 #include "base/warning.h"
 #include "io/file.h"
 #include "io/json_model.h"
+#include "io/onnx_export.h"
 #include "io/weights.h"
 
 #include <errno.h>
@@ -30,10 +31,7 @@ static clnet_status check_form(const clnet_model *model, const char *path) {
                        "%s: a model from ONNX is saved as ONNX; name a file that ends in .onnx",
                        path);
     if (!model->imported.source && cn_path_ends_with(path, ".onnx"))
-        return CN_FAIL(CLNET_ERROR_INPUT,
-                       "%s: a model of layers cannot be saved as ONNX; name a file that ends in "
-                       ".json or .npz",
-                       path);
+        CN_TRY(cn_error_at(cn_onnx_check_export(model), "%s", path));
     if (model->imported.source && cn_paths_have(&model->weight_files, path) &&
         !cn_path_ends_with(path, ".npz"))
         return CN_FAIL(CLNET_ERROR_INPUT,
@@ -94,6 +92,15 @@ static clnet_status save_archive(const clnet_model *model, const char *path) {
     if (cn_model_text(model, NULL, &text) != CLNET_OK)
         cn_warn("%s will hold only the weights, since %s", path, clnet_last_error());
     bool fits = text && strlen(text) <= UINT16_MAX;
+    if (text && !fits && model->legend.features.count > 0) {
+        cn_warn("%s will lack the features' names, which take over 64 KiB; a file that ends in "
+                ".json would hold them",
+                path);
+        clnet_model unnamed = *model;
+        unnamed.legend.features = (cn_names){0};
+        clnet_text_destroy(text);
+        return save_archive(&unnamed, path);
+    }
     if (text && !fits)
         cn_warn("%s will hold only the weights, since the layers take over 64 KiB; a file that "
                 "ends in .json would hold both",
@@ -105,6 +112,8 @@ static clnet_status save_archive(const clnet_model *model, const char *path) {
 
 clnet_status clnet_model_save(const clnet_model *model, const char *path) {
     CN_TRY(check_form(model, path));
+    if (!model->imported.source && cn_path_ends_with(path, ".onnx"))
+        return cn_onnx_export(model, path);
     if (!model->imported.source)
         return (cn_path_ends_with(path, JSON_ENDING) ? save_pair : save_archive)(model, path);
     return cn_path_ends_with(path, ".npz")

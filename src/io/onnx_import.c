@@ -275,6 +275,17 @@ static clnet_status read_metadata(const Onnx__ModelProto *proto, clnet_model *mo
     return CLNET_OK;
 }
 
+// The names are checked against the outputs, so those must be measured first.
+static clnet_status read_legend(const Onnx__ModelProto *proto, clnet_model *model) {
+    for (size_t i = 0; i < proto->n_metadata_props; i++) {
+        const Onnx__StringStringEntryProto *entry = proto->metadata_props[i];
+        if (strcmp(cn_onnx_text(entry->key), CN_ONNX_LEGEND_KEY) == 0)
+            CN_TRY(cn_error_at(cn_model_read_legend(model, cn_onnx_text(entry->value)),
+                               "metadata \"" CN_ONNX_LEGEND_KEY "\""));
+    }
+    return CLNET_OK;
+}
+
 static clnet_status resolve_first_output(cn_onnx *onnx) {
     Onnx__GraphProto *graph = onnx->proto->graph;
     size_t outputs = graph->n_output;
@@ -296,6 +307,7 @@ static clnet_status fill(source *self, clnet_model *model) {
     clnet_status status = trial ? measure_output(self, model, trial) : CLNET_ERROR_MEMORY;
     clnet_graph_destroy(trial);
     CN_TRY(status);
+    CN_TRY(read_legend(self->onnx->proto, model));
     CN_TRY(add_parameters(self, model));
     mark_learning_norms(self);
     model->source = self->onnx->path;

@@ -6,6 +6,7 @@
 
 // Keys of a model's metadata.
 #define CN_ONNX_SETTINGS_KEY "clnet"
+#define CN_ONNX_LEGEND_KEY "clnet.legend"
 #define CN_ONNX_STANDARDISED_KEY "clnet.standardised"
 
 // Gives weights that an exporter merged an initializer each. Call it before cn_onnx_resolve.

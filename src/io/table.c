@@ -2,6 +2,7 @@
 #include "base/warning.h"
 #include "io/table_reader.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -209,6 +210,8 @@ clnet_status cn_table_read(FILE *stream, const char *path, const clnet_data_opti
     cn_table table = {.path = path,
                       .options = *options,
                       .letters = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0)};
+    if (!table.letters && errno == ENOMEM)
+        return CN_OUT_OF_MEMORY();
     if (options->model)
         table.known = options->model->legend;
     clnet_status status = read_table(&table, stream, data);

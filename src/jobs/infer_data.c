@@ -4,6 +4,7 @@
 
 #include "base/sized.h"
 #include "front/losses.h"
+#include "io/predictions.h"
 #include "jobs/train_examples.h"
 #include "runtime/profile.h"
 #include "runtime/team.h"
@@ -26,13 +27,16 @@ typedef struct {
     const clnet_model *model;
     clnet_model cropping; // a shallow copy, where the options ask for a crop
     const cn_examples *part;
+    cn_names class_names;
+    bool has_targets;
     clnet_evaluate_options options;
     clnet_loss loss;
     bool classifies;
     int64_t batch;
     int64_t steps; // for each batch
     clnet_session *session;
-    float *outputs; // only if they are to be saved
+    float *outputs; // only if they are wanted
+    int32_t *classes;
 
     int64_t first; // example of the batch that is running
     int64_t steps_before;
@@ -50,6 +54,21 @@ static clnet_status check_options(const clnet_evaluate_options *options) {
                        options->spiking_steps);
     return isfinite(options->scale) ? CLNET_OK
                                     : CN_FAIL(CLNET_ERROR_INPUT, "the scale must be finite");
+}
+
+static clnet_status make_room(scoring *self) {
+    const clnet_evaluate_options *options = &self->options;
+    int64_t count = self->part->count;
+    if (options->out)
+        CN_TRY(
+            cn_check_outputs_file(options->out, clnet_model_has_file(self->model, options->out)));
+    if (!options->out && !options->outputs && !options->classes && self->has_targets)
+        return CLNET_OK;
+    self->outputs = options->outputs
+                        ? options->outputs
+                        : CN_NEW(&self->arena, float, cn_size_product(count, self->model->outputs));
+    self->classes = options->classes ? options->classes : CN_NEW(&self->arena, int32_t, count);
+    return self->outputs && self->classes ? CLNET_OK : CLNET_ERROR_MEMORY;
 }
 
 static clnet_status check(scoring *self, const clnet_data *data,
@@ -75,17 +94,16 @@ static clnet_status check(scoring *self, const clnet_data *data,
     if (self->loss == CLNET_LOSS_DEFAULT)
         self->loss = model->outputs > 1 ? CLNET_LOSS_CROSS_ENTROPY : CLNET_LOSS_SQUARED_ERROR;
     CN_TRY(cn_examples_check(model, self->part, self->loss));
+    CN_TRY(cn_data_check_legend(model, data));
+    self->class_names = cn_legend_joined(&data->legend, &model->legend).classes;
+    self->has_targets = self->part->y.data != NULL;
     self->classifies =
-        self->loss == CLNET_LOSS_CROSS_ENTROPY || cn_has_class_numbers(model, self->part);
+        self->loss == CLNET_LOSS_CROSS_ENTROPY ||
+        (self->has_targets ? cn_has_class_numbers(model, self->part) : self->class_names.count > 0);
     int64_t most = self->options.batch ? self->options.batch : DEFAULT_BATCH;
     self->batch = cn_divide_up(count, cn_divide_up(count, most));
     self->steps = cn_max(self->options.spiking_steps, 1);
-    if (!self->options.out)
-        return CLNET_OK;
-    CN_TRY(
-        cn_check_outputs_file(self->options.out, clnet_model_has_file(model, self->options.out)));
-    self->outputs = CN_NEW(&self->arena, float, cn_size_product(count, model->outputs));
-    return self->outputs ? CLNET_OK : CLNET_ERROR_MEMORY;
+    return make_room(self);
 }
 
 // ---- The graph
@@ -119,11 +137,7 @@ static void probe_new_total(const scoring *self, clnet_graph *graph, const char 
                       self->steps);
 }
 
-static clnet_status describe(const scoring *self, clnet_graph *graph) {
-    const clnet_value *states = graph ? cn_model_add_states(graph, self->model) : NULL;
-    if (!states)
-        return clnet_graph_status(graph);
-    clnet_value scores = scores_of(self, graph, states);
+static void probe_totals(const scoring *self, clnet_graph *graph, clnet_value scores) {
     clnet_value targets = batch_input(self, graph, TARGETS, &self->part->y);
     clnet_value overlap = clnet_input(graph, OVERLAP, CLNET_I32, 0, NULL);
     clnet_label(graph, "loss");
@@ -134,6 +148,15 @@ static clnet_status describe(const scoring *self, clnet_graph *graph) {
     probe_new_total(self, graph, "correct",
                     clnet_cast(graph, cn_examples_correct(graph, scores, targets), CLNET_I32),
                     overlap);
+}
+
+static clnet_status describe(const scoring *self, clnet_graph *graph) {
+    const clnet_value *states = graph ? cn_model_add_states(graph, self->model) : NULL;
+    if (!states)
+        return clnet_graph_status(graph);
+    clnet_value scores = scores_of(self, graph, states);
+    if (self->has_targets)
+        probe_totals(self, graph, scores);
     if (self->outputs)
         clnet_probe_every(graph, "y", cn_restore_softmax(graph, self->model, scores), self->steps);
     return clnet_graph_status(graph);
@@ -159,11 +182,9 @@ static clnet_status start(scoring *self, clnet_device *device) {
 static clnet_status take_samples(void *context, const clnet_samples *samples) {
     scoring *self = context;
     int64_t outputs = self->model->outputs;
-    switch (samples->probe) {
-    case LOSS_PROBE:
-        self->loss_sum += *(const float *)samples->data;
-        self->scored = self->first + self->batch;
-        break;
+    self->scored = self->first + self->batch;
+    switch (self->has_targets ? samples->probe : OUTPUTS_PROBE) {
+    case LOSS_PROBE: self->loss_sum += *(const float *)samples->data; break;
     case CORRECT_PROBE: self->correct += *(const int32_t *)samples->data; break;
     default:
         memcpy(self->outputs + self->first * outputs, samples->data,
@@ -193,17 +214,18 @@ static clnet_status run_batches(scoring *self) {
     for (; self->scored < self->part->count; self->steps_before += self->steps) {
         self->first = cn_min(self->scored, self->part->count - self->batch);
         int32_t overlap = (int32_t)(self->scored - self->first);
-        if (overlap > 0)
+        if (overlap > 0 && self->has_targets)
             CN_TRY(clnet_session_write(self->session, OVERLAP, &overlap, sizeof overlap));
         CN_TRY(upload(self, EXAMPLES, &self->part->x));
-        CN_TRY(upload(self, TARGETS, &self->part->y));
+        if (self->has_targets)
+            CN_TRY(upload(self, TARGETS, &self->part->y));
         CN_TRY(clnet_session_run(self->session, self->steps, &options));
     }
     return CLNET_OK;
 }
 
 static clnet_status write_results(const scoring *self, clnet_score *score, clnet_report *report) {
-    double scored = self->scored ? (double)self->scored : NAN;
+    double scored = self->scored && self->has_targets ? (double)self->scored : NAN;
     clnet_score full = {sizeof full, self->scored,
                         self->classifies ? (double)self->correct / scored : NAN,
                         self->loss_sum / scored};
@@ -214,13 +236,27 @@ static clnet_status write_results(const scoring *self, clnet_score *score, clnet
     return report ? cn_sized_write(report, &totals, sizeof totals, "clnet_report") : CLNET_OK;
 }
 
+static clnet_status hand_over_outputs(const scoring *self) {
+    const clnet_model *model = self->model;
+    cn_predictions predictions = {.count = self->scored,
+                                  .width = model->outputs,
+                                  .outputs = self->outputs,
+                                  .classes = self->classifies ? self->classes : NULL,
+                                  .names = self->class_names};
+    if (model->ends_in_softmax || self->loss == CLNET_LOSS_CROSS_ENTROPY)
+        predictions.kind = model->ends_in_softmax ? CN_OUTPUTS_PROBABILITIES : CN_OUTPUTS_LOGITS;
+    for (int64_t i = 0; i < self->scored; i++)
+        self->classes[i] = self->classifies ? cn_predicted_class(self->outputs + i * model->outputs,
+                                                                 model->outputs)
+                                            : -1;
+    return self->options.out ? cn_predictions_write(&predictions, self->options.out) : CLNET_OK;
+}
+
 static clnet_status finish(const scoring *self, clnet_status status) {
     if (status != CLNET_OK && status != CLNET_INTERRUPTED)
         return status;
-    const cn_npz_entry entry = {"y", CLNET_F32, CN_SHAPE(self->scored, self->model->outputs),
-                                .data = self->outputs};
     if (self->outputs)
-        CN_TRY(cn_npz_write(self->options.out, 1, &entry));
+        CN_TRY(hand_over_outputs(self));
     if (status == CLNET_INTERRUPTED)
         cn_error_set("scoring was stopped after %" PRId64 " of %" PRId64 " examples", self->scored,
                      self->part->count);

@@ -229,6 +229,7 @@ static clnet_status update_model(cn_train_run *run, clnet_model *model) {
         if (!kept.mean || !kept.deviation)
             return CLNET_ERROR_MEMORY;
     }
+    CN_TRY(cn_legend_copy(&model->arena, &run->training.model.legend, &model->legend));
     kept.crop = used->crop;
     model->preparation = kept;
     model->scale = run->training.model.scale;

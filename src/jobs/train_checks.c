@@ -234,9 +234,15 @@ clnet_status cn_training_check(cn_training *training, const clnet_model *model,
                                const clnet_data *data, const clnet_train_options *options) {
     *training = (cn_training){0};
     const clnet_train_options *full = &training->options;
-    CN_TRY(cn_train_options_read(model, options, &training->options));
+    clnet_train_options given;
+    CN_TRY(cn_sized_read(&given, sizeof given, options, "clnet_train_options"));
+    if (given.loss == CLNET_LOSS_DEFAULT && data && data->is_table &&
+        data->legend.classes.count == 0)
+        given.loss = CLNET_LOSS_SQUARED_ERROR;
+    CN_TRY(cn_train_options_read(model, &given, &training->options));
     if (!data)
         return CN_FAIL(CLNET_ERROR_INPUT, "the data is NULL");
+    CN_TRY(cn_data_check_legend(model, data));
     const cn_examples *train = &data->parts[CLNET_DATA_TRAIN];
     if (train->count == 0)
         return CN_FAIL(CLNET_ERROR_INPUT,
@@ -244,6 +250,7 @@ clnet_status cn_training_check(cn_training *training, const clnet_model *model,
                        "training files, or x_train and y_train",
                        data->parts[CLNET_DATA_TEST].x_place);
     training->model = *model;
+    training->model.legend = cn_legend_joined(&data->legend, &model->legend);
     if (full->scale != 0)
         training->model.scale = full->scale;
     if (model->loss != CLNET_LOSS_DEFAULT || full->loss != CLNET_LOSS_CROSS_ENTROPY)

@@ -27,6 +27,10 @@ clnet_status cn_examples_fit(const clnet_model *model, const cn_examples *part,
 // The same, and also that the targets suit the model and the loss. The values may be NULL.
 clnet_status cn_examples_check(const clnet_model *model, const cn_examples *part, clnet_loss loss);
 
+// Fails if the data names its features or classes otherwise than the model does, or in another
+// order.
+clnet_status cn_data_check_legend(const clnet_model *model, const clnet_data *data);
+
 // Whether the targets are class numbers, and not one number for each output.
 bool cn_has_class_numbers(const clnet_model *model, const cn_examples *part);
 

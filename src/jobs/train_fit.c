@@ -1,8 +1,11 @@
 // Whether a part of a data set suits a model, and how its examples map to the model's input.
 #include "jobs/train_examples.h"
 
+#include "base/printable.h"
+
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 enum {
     MOST_CLASSES = 1 << 24, // f32 holds every class number below this
@@ -131,4 +134,29 @@ clnet_status cn_examples_check(const clnet_model *model, const cn_examples *part
     cn_example_fit fit;
     CN_TRY(cn_examples_fit(model, part, &fit));
     return cn_error_at(check_targets(model, part, loss), "%s", part->y_place);
+}
+
+// ---- Names
+
+#define READ_WITH_THE_MODEL "; a table follows a model that is named in its clnet_data_options"
+
+static clnet_status check_same_names(const char *what, const cn_names *own, const cn_names *given) {
+    for (int i = 0; i < own->count && i < given->count; i++)
+        if (strcmp(own->items[i], given->items[i]) != 0)
+            return CN_FAIL(
+                CLNET_ERROR_INPUT,
+                "%s %d is \"%s\" in the data, but \"%s\" in the model" READ_WITH_THE_MODEL, what, i,
+                cn_printable(given->items[i], 60).text, cn_printable(own->items[i], 60).text);
+    return CLNET_OK;
+}
+
+clnet_status cn_data_check_legend(const clnet_model *model, const clnet_data *data) {
+    const cn_legend *given = &data->legend;
+    if (given->classes.count > 0 && given->classes.count != model->outputs)
+        return CN_FAIL(CLNET_ERROR_INPUT,
+                       "the data has %d classes, but the model has %" PRId64
+                       " outputs" READ_WITH_THE_MODEL,
+                       given->classes.count, model->outputs);
+    CN_TRY(check_same_names("feature", &model->legend.features, &given->features));
+    return check_same_names("class", &model->legend.classes, &given->classes);
 }

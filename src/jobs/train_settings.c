@@ -72,6 +72,7 @@ static clnet_status digest_layers(const clnet_model *model, uint64_t *digest) {
     clnet_model bare = *model; // without what has a setting of its own
     bare.scale = 0;
     bare.loss = CLNET_LOSS_DEFAULT;
+    bare.legend = (cn_legend){0};
     bare.preparation = (cn_preparation){0};
     char *text = NULL;
     CN_TRY(cn_model_text(&bare, NULL, &text));

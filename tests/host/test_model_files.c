@@ -185,8 +185,6 @@ static void a_failed_save_leaves_the_earlier_files(void **state) {
         assert_close(fingerprint(loaded("m.json")), wanted, 0);
     }
     assert_int_equal(count_entries(".", NULL), 2);
-    assert_fails(clnet_model_check_save(model, "m.onnx"), CLNET_ERROR_INPUT,
-                 "ends in .json or .npz");
     assert_int_equal(mkdir("n.weights.npz", 0700), 0);
     assert_fails(clnet_model_check_save(model, "n.json"), CLNET_ERROR_INPUT, "n.weights.npz");
     clnet_model_destroy(model);

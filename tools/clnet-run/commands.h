@@ -41,6 +41,12 @@ clnet_status load_data(run_state *run);
 // For a run without --data: fails if an option was given that only acts on data.
 clnet_status check_needs_data(const run_options *options);
 
+// infer, with --data.
+clnet_status score_model(run_state *run);
+
+// The line of infer's report that says where the outputs went.
+void print_outputs_field(const run_options *options);
+
 // Opens the device and the model to be called, and checks the outputs.
 clnet_status open_inference(run_state *run);
 

@@ -4,7 +4,6 @@
 #include "report.h"
 
 #include <inttypes.h>
-#include <math.h>
 
 enum { OUTPUTS_SHOWN = 8, VALUES_SHOWN = 6 };
 
@@ -51,7 +50,7 @@ static void print_output(const clnet_named_array *output) {
     printf("%s\n", elements > VALUES_SHOWN ? " ..." : "");
 }
 
-static void print_saved(const run_options *options) {
+void print_outputs_field(const run_options *options) {
     print_field("outputs", "%s", options->out ? options->out : "not saved; --out saves them");
 }
 
@@ -69,7 +68,7 @@ static clnet_status report_calls(const run_state *run, const clnet_named_array *
         print_output(&outputs[i]);
     if (count > OUTPUTS_SHOWN)
         print_field("", "and %d more", count - OUTPUTS_SHOWN);
-    print_saved(run->options);
+    print_outputs_field(run->options);
     return CLNET_OK;
 }
 
@@ -94,39 +93,6 @@ static clnet_status call_model(run_state *run) {
         TRY(clnet_inference_save_outputs(run->inference, options->out));
     TRY(report_calls(run, outputs, done < calls));
     return done < calls ? CLNET_INTERRUPTED : CLNET_OK;
-}
-
-static clnet_status score_model(run_state *run) {
-    const run_options *options = run->options;
-    TRY(prepare_file(run, CLNET_FILE_MODEL));
-    TRY(open_device(run));
-    TRY(load_data(run));
-    const clnet_evaluate_options job = {.size = sizeof job,
-                                        .batch = options->batch,
-                                        .spiking_steps = options->spiking_steps,
-                                        .crop = options->crop,
-                                        .scale = options->scale,
-                                        .seed = options->seed,
-                                        .schedule = options->schedule,
-                                        .out = options->out,
-                                        .on_progress = progress_update,
-                                        .profile = profile_of_run()};
-    clnet_score score = {.size = sizeof score};
-    clnet_report totals = {.size = sizeof totals};
-    clnet_status status = clnet_evaluate(run->device, run->model, run->data, &job, &score, &totals);
-    if (!has_results(status))
-        return status;
-    TRY(print_report(run, &totals, status == CLNET_INTERRUPTED,
-                     json_pack("{sI so so}", "examples", (json_int_t)score.examples, "accuracy",
-                               json_of_number(score.accuracy), "loss",
-                               json_of_number(score.loss))));
-    if (options->json)
-        return status;
-    print_field("loss", "%.4g on %" PRId64 " test examples", score.loss, score.examples);
-    if (!isnan(score.accuracy))
-        print_field("accuracy", "%.2f%%", 100 * score.accuracy);
-    print_saved(options);
-    return status;
 }
 
 clnet_status check_needs_data(const run_options *options) {

@@ -18,7 +18,8 @@ const command_row command_table[COMMAND_COUNT] = {
     [SWEEP] = {"sweep", NULL, "train a whole grid of small networks at once, and find the best",
                "clnet-run sweep --data iris.csv --target species --depth 1,2,3 --width 8,16 "
                "--seeds 4 --out best.onnx"},
-    [INFER] = {"infer", "MODEL", "run a model on named arrays, or score it on a data set",
+    [INFER] = {"infer", "MODEL",
+               "run a model on named arrays or a table, or score it on a data set",
                "clnet-run infer model.onnx --inputs in.npz --out out.npz"},
     [PLAN] = {"plan", "MODEL",
               "print the launches and memory of a network or model, and run nothing",

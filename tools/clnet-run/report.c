@@ -39,8 +39,9 @@ json_t *json_of_device(const clnet_device_info *device) {
 }
 
 clnet_status print_json(json_t *object) {
+    // Escapes keep a label's control characters, of which some are not ASCII, from a terminal.
+    const size_t flags = JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(10);
     // Not json_dumps, which leaves a key out if it has no memory for it.
-    const size_t flags = JSON_INDENT(2) | JSON_REAL_PRECISION(10);
     size_t length = json_dumpb(object, NULL, 0, flags);
     char *text = length > 0 ? calloc(length + 1, 1) : NULL;
     bool is_whole = text && json_dumpb(object, text, length, flags) == length;
