@@ -21,7 +21,8 @@ function(clnet_test name)
   cmake_parse_arguments(test "" "" "COMMAND;ENVIRONMENT" ${ARGN})
   add_test(NAME ${name} COMMAND ${test_COMMAND})
   set(environment ${test_environment} ${test_ENVIRONMENT})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 900)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 900
+                       SKIP_RETURN_CODE 77)
 endfunction()
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)

@@ -3,12 +3,17 @@ import pytest
 
 pytest.register_assert_rewrite("runner")
 
-from runner import RAMP, saved  # noqa: E402
+from runner import RAMP, saved, use_pocl  # noqa: E402
 
 
 @pytest.fixture(autouse=True)
 def _in_a_fresh_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def pocl(monkeypatch):
+    use_pocl(monkeypatch)
 
 
 @pytest.fixture

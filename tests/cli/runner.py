@@ -3,7 +3,10 @@
 import json
 import os
 import subprocess
+from functools import cache
 from pathlib import Path
+
+import pytest
 
 ROOT = Path(__file__).parents[2]
 PROGRAM = Path(os.environ.get("CLNET_RUN", ROOT / "build/clnet-run")).absolute()
@@ -64,6 +67,23 @@ def refusal(*words, status=2, **settings):
     done = run(*words, status=status, **settings)
     assert done.stdout == ""
     return done.stderr
+
+
+@cache
+def has_pocl():
+    platforms = report("devices", CLNET_PLATFORM=None, CLNET_DEVICE=None)["platforms"]
+    return any(platform["name"] == "Portable Computing Language" for platform in platforms)
+
+
+def use_pocl(monkeypatch):
+    """For a test of what only PoCL has. It overrides the device that was named for the tests."""
+    if not has_pocl():
+        pytest.skip("needs PoCL, which is not among the drivers")
+    monkeypatch.setenv("CLNET_PLATFORM", "pocl")
+    monkeypatch.delenv("CLNET_DEVICE", raising=False)
+
+
+on_pocl = pytest.mark.usefixtures("pocl")
 
 
 def saved(name, description):

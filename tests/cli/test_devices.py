@@ -1,17 +1,19 @@
 """Listing and choosing devices, and the program cache."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 from faults import WRONG_MATHS, run_faulty
-from runner import finish, refusal, report, run, start
+from runner import finish, on_pocl, refusal, report, run, start
 
-TWO_DEVICES = {"POCL_DEVICES": "pthread pthread", "CLNET_PLATFORM": "pocl"}
+TWO_DEVICES = {"POCL_DEVICES": "pthread pthread"}
 OWN_CACHE = {"CLNET_CACHE": None, "CLNET_CACHE_DIR": "cache", "CLNET_DRIVER_CHECK": "off"}
 
 
+@on_pocl
 def test_the_bare_command_checks_the_named_device():
     found = report("--device", 1, **TWO_DEVICES)
     assert [(device["index"], device["type"]) for device in found["devices"]] == [(1, "cpu")]
@@ -25,14 +27,17 @@ def test_the_bare_command_catches_a_driver_that_computes_wrongly():
     assert "wrong results" in done.stderr
 
 
+@on_pocl
 def test_devices_are_listed_with_their_indices():
     text = run("devices", **TWO_DEVICES).stdout
-    assert "device 0: pthread" in text
-    assert "device 1: pthread" in text
     found = report("devices", CLNET_DEVICE="1", **TWO_DEVICES)
-    assert [device["index"] for device in found["devices"] if device["chosen"]] == [1]
+    (chosen,) = [device for device in found["devices"] if device["chosen"]]
+    assert chosen["index"] == 1
+    assert f"device 0: {chosen['name']}" in text
+    assert f"device 1: {chosen['name']}" in text
 
 
+@on_pocl
 def test_an_option_overrides_the_environment(ramp):
     assert report(*ramp, CLNET_DEVICE="1", **TWO_DEVICES)["devices"][0]["index"] == 1
     assert report(*ramp, "--device=0", CLNET_DEVICE="1", **TWO_DEVICES)["devices"][0]["index"] == 0
@@ -40,10 +45,11 @@ def test_an_option_overrides_the_environment(ramp):
 
 
 @pytest.mark.parametrize("option", ["--device=2", "--device=gpu", "--device=zzz", "--platform=99"])
+@on_pocl
 def test_a_missing_device_lists_those_that_exist(option):
     message = refusal(option, status=3, **TWO_DEVICES)
     assert f'"{option.split("=")[1]}"' in message
-    assert "device 1: pthread" in message
+    assert re.search(r"device 1: .* \(cpu\)", message)
 
 
 def test_the_variable_that_named_a_missing_device_is_named():
@@ -89,21 +95,23 @@ def test_the_cache_follows_xdg_and_can_be_turned_off(ramp, tmp_path):
 def test_pocl_is_left_to_keep_its_own_programs(ramp, tmp_path):
     settings = {"XDG_CACHE_HOME": tmp_path, "CLNET_CACHE_DIR": None, "CLNET_CACHE": None}
     report = json.loads(run(*ramp, "--json", **settings).stdout)
-    on_pocl = any(Path("pocl").rglob("*.so"))
+    pocl_keeps_it = any(Path("pocl").rglob("*.so"))
     assert report["steps"] == 100
-    assert len(list(Path("clnet").glob("*.bin"))) == (0 if on_pocl else 1)
+    assert len(list(Path("clnet").glob("*.bin"))) == (0 if pocl_keeps_it else 1)
 
 
+@on_pocl
 def test_an_unwritable_home_is_a_warning(ramp, tmp_path):
     Path("home").write_text("a file, since root may write to any folder")
     unset = dict.fromkeys(["XDG_CACHE_HOME", "POCL_CACHE_DIR", "CLNET_CACHE_DIR", "CLNET_CACHE"])
-    settings = {"HOME": tmp_path / "home", "CLNET_PLATFORM": "pocl", **unset}
+    settings = {"HOME": tmp_path / "home", **unset}
     warnings = run(*ramp, "--quiet", TMPDIR=tmp_path, **settings).stderr
     assert "warning: PoCL cannot write its cache folder" in warnings
     assert "warning: the program cache cannot be written" in warnings
     assert "POCL_CACHE_DIR" in refusal(*ramp, status=3, TMPDIR=tmp_path / "home", **settings)
 
 
+@on_pocl
 def test_a_team_reports_each_device_and_says_when_it_cannot_gain(ramp):
     found = report(*ramp, "--replicas", 3, CLNET_DEVICE="1,0", **TWO_DEVICES)
     shares = [(one["rank"], one["index"], round(3 * one["work_share"])) for one in found["devices"]]
@@ -116,6 +124,7 @@ def test_a_team_reports_each_device_and_says_when_it_cannot_gain(ramp):
     assert report(*ramp)["advice"] is None
 
 
+@on_pocl
 def test_commands_for_one_device_meet_a_team(ramp):
     found = report("devices", "--device", "all", **TWO_DEVICES)["devices"]
     assert [device["index"] for device in found if device["chosen"]] == [0, 1]

@@ -4,6 +4,7 @@ What needs a /proc, /sys or /dev of its own is in host/test_doctor.c.
 """
 
 import json
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -56,7 +57,8 @@ def vendors(pocl=False, **libraries):
     for name, library in libraries.items():
         (folder / f"{name}.icd").write_text(f"{library}\n")
     if pocl:
-        (folder / "pocl.icd").write_text("libpocl.so.2\n")
+        named = Path(os.environ.get("OCL_ICD_VENDORS", "/etc/OpenCL/vendors"), "pocl.icd")
+        (folder / "pocl.icd").write_text(named.read_text() if named.exists() else "libpocl.so.2\n")
     return {"OCL_ICD_VENDORS": folder}
 
 

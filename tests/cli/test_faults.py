@@ -13,7 +13,7 @@ from faults import FAULTY, FULL, WRONG_MATHS, Trial, run_faulty
 from onnx import TensorProto
 from onnx.helper import make_node
 from onnx_files import save_model
-from runner import PROGRAM
+from runner import PROGRAM, on_pocl
 
 # The layer's frames, the arena's, and two or three of their callers.
 SITE_FRAMES = 8
@@ -97,9 +97,9 @@ def fail_until_remembered(trial, fault, status, words):
         messages.append(ending["stderr"])
 
 
+@on_pocl
 def test_finding_the_devices_fails():
-    job = infer()
-    with Trial(job._replace(variables=job.variables | {"CLNET_PLATFORM": "pocl"})) as trial:
+    with Trial(infer()) as trial:
         more = {}
         for kind in ("allocation", "call"):
             trial.restart()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from runner import PROGRAM, finish, refusal, report, run, saved, start
+from runner import PROGRAM, finish, on_pocl, refusal, report, run, saved, start
 from test_checkpoints import (
     NETWORK,
     SAVING,
@@ -34,8 +34,8 @@ MPI = {
     # Open MPI leaks. The library's side is checked with ranks that are threads.
     "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0",
 }
-TWO = {"POCL_DEVICES": "pthread pthread", "CLNET_PLATFORM": "pocl"}
-BASIC = {"POCL_DEVICES": "basic basic basic", "CLNET_PLATFORM": "pocl"}
+TWO = {"POCL_DEVICES": "pthread pthread"}
+BASIC = {"POCL_DEVICES": "basic basic basic"}
 
 
 def launch(*words, second=None, **variables):
@@ -84,6 +84,7 @@ def training():
 
 
 @needs_mpi
+@on_pocl
 def test_two_ranks_with_uneven_shares_give_the_weights_of_one_device(training):
     files = ("--out", "two.npz", "--log", "log.csv", "--trace", "trace.json")
     found = shared_report(*training, "--epochs", 4, *files, **BASIC)
@@ -98,6 +99,7 @@ def test_two_ranks_with_uneven_shares_give_the_weights_of_one_device(training):
 
 
 @needs_mpi
+@on_pocl
 def test_killing_a_rank_ends_the_job_and_leaves_a_checkpoint(training):
     job = launch(*training, "--epochs", 10**6, *SAVING, "--checkpoint-every", 1e-3, **BASIC)
     try:
@@ -113,6 +115,7 @@ def test_killing_a_rank_ends_the_job_and_leaves_a_checkpoint(training):
 
 
 @needs_mpi
+@on_pocl
 def test_replicas_on_ranks_give_the_files_of_one_device():
     three = {"POCL_DEVICES": "pthread pthread pthread"}
     words = ("simulate", NETWORK, "--time", 3, "--replicas", 5)
@@ -124,6 +127,7 @@ def test_replicas_on_ranks_give_the_files_of_one_device():
 
 
 @needs_mpi
+@on_pocl
 def test_a_signal_to_one_rank_stops_all_and_saves():
     job = launch("--json", *simulate(1e6, *SAVING, "--checkpoint-every", 1e-3))
     try:
@@ -153,6 +157,7 @@ def test_a_signal_to_one_rank_stops_all_and_saves():
         (["--out=none/out.npz"], ["--out=none/out.npz"], 2, "rank 0: none/out.npz"),
     ],
 )
+@on_pocl
 def test_a_failure_ends_all_ranks_with_one_message(first, second, status, message):
     done = finish(launch(*simulate(1, *first), second=simulate(1, *second)), status)
     (said,) = messages(done)
@@ -161,12 +166,14 @@ def test_a_failure_ends_all_ranks_with_one_message(first, second, status, messag
 
 
 @needs_mpi
+@on_pocl
 def test_data_that_one_machine_lacks_ends_all_ranks(training):
     (said,) = messages(finish(launch(*training, "--data", "data.npz"), 2))
     assert said.startswith("clnet-run: rank 1: data.npz")
 
 
 @needs_mpi
+@on_pocl
 def test_other_commands_run_on_the_first_rank_alone():
     done = finish(launch("plan", NETWORK, "--json"))
     assert "plan" in json.loads(done.stdout)

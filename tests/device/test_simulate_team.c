@@ -1,6 +1,7 @@
 // Replicas on several devices and ranks give what one device gives, to the bit.
 #include "base/numbers.h"
 #include "support/folder.h"
+#include "support/pocl.h"
 #include "support/thread_ranks.h"
 
 #include <pthread.h>
@@ -147,9 +148,8 @@ static void a_failure_to_write_ends_every_worker(void **state) {
 
 static int load_network(void **state) {
     (void)state;
-    return setenv("POCL_DEVICES", "pthread pthread pthread", 1) != 0 ||
-           clnet_network_load(CLNET_SOURCE_DIR "/tests/data/every-part.json", 0, NULL, &network) !=
-               CLNET_OK;
+    return clnet_network_load(CLNET_SOURCE_DIR "/tests/data/every-part.json", 0, NULL, &network) !=
+           CLNET_OK;
 }
 
 static int free_network(void **state) {
@@ -159,6 +159,8 @@ static int free_network(void **state) {
 }
 
 int main(void) {
+    if (!use_pocl("pthread pthread pthread"))
+        return EXIT_SKIPPED;
     const struct CMUnitTest tests[] = {
         test_in_folder(shared_replicas_have_the_bits_of_one_device),
         test_in_folder(a_stopped_run_resumes_on_any_team),

@@ -6,6 +6,7 @@
 #include "runtime/opencl.h"
 #include "runtime/team.h"
 #include "support/folder.h"
+#include "support/pocl.h"
 #include "support/thread_ranks.h"
 #include "support/training_cases.h"
 
@@ -397,7 +398,8 @@ static void a_loss_that_is_not_finite_on_one_device_stops_the_team(void **state)
 
 int main(void) {
     is_main_thread = true;
-    setenv("POCL_DEVICES", "basic basic basic", 1);
+    if (!use_pocl("basic basic basic"))
+        return EXIT_SKIPPED;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(two_devices_give_the_weights_of_one),
         cmocka_unit_test(three_devices_that_stream_give_them_too),

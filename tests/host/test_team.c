@@ -2,6 +2,8 @@
 #include "base/numbers.h"
 #include "runtime/team.h"
 #include "support/check.h"
+#include "support/compare.h"
+#include "support/pocl.h"
 #include "support/thread_ranks.h"
 
 #include <pthread.h>
@@ -192,6 +194,8 @@ static void every_rank_learns_what_each_device_did(void **state) {
     (void)state;
     trial self = {.work = account, .usages = {clnet_usage_create(), clnet_usage_create()}};
     assert_all_end(2, run_work, &self, CLNET_INTERRUPTED, "stopped");
+    clnet_device_info info = {.size = sizeof info};
+    assert_ok(clnet_device_describe(test_device(), &info));
     for (int rank = 0; rank < 2; rank++) {
         assert_int_equal(self.reports[rank].steps, 5);
         assert_int_equal(self.reports[rank].launches, 7);
@@ -204,7 +208,7 @@ static void every_rank_learns_what_each_device_did(void **state) {
         assert_int_equal(last.index, 1);
         assert_int_equal(last.bytes_exchanged, 40);
         assert_close(last.busy_share, 0.75, 0);
-        assert_contains(last.name, "basic");
+        assert_string_equal(last.name, info.name);
         assert_fails(clnet_usage_describe(self.usages[rank], 2, &last), CLNET_ERROR_INPUT, "no ");
         clnet_usage_destroy(self.usages[rank]);
     }
@@ -281,8 +285,8 @@ static void a_bad_collective_is_refused(void **state) {
 }
 
 int main(void) {
-    if (setenv("POCL_DEVICES", "basic basic basic", 1) != 0)
-        return 1;
+    if (!use_pocl("basic basic basic"))
+        return EXIT_SKIPPED;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sums_broadcasts_and_sends_arrive),
         cmocka_unit_test(one_failure_ends_all_with_its_message),

@@ -6,7 +6,7 @@ import onnxruntime
 import pytest
 import torch
 from onnx import numpy_helper
-from runner import run
+from runner import run, use_pocl
 from torch import nn
 from torch.nn import functional
 
@@ -161,12 +161,14 @@ def test_batch_norm_and_a_final_softmax(exporter, shape, tmp_path):
 
 
 @pytest.mark.parametrize("shape", ["cpu", "gpu"])
-def test_batch_norm_on_two_devices(shape, tmp_path):
+def test_batch_norm_on_two_devices(shape, tmp_path, monkeypatch):
+    use_pocl(monkeypatch)
     settings = "torchscript", 4 * BATCH + 5, 4, "sgd", 0.05, shape
     assert_same_changes(tmp_path, normed, *settings, team="basic basic")
 
 
-def test_twenty_steps_on_unlike_devices(tmp_path):
+def test_twenty_steps_on_unlike_devices(tmp_path, monkeypatch):
+    use_pocl(monkeypatch)
     settings = "torchscript", 5 * BATCH, 4, "adam", 0.003, "cpu"
     assert_same_changes(tmp_path, Smooth, *settings, team="basic pthread")
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from runner import use_pocl
 
 PROGRAM = os.environ.get("CLNET_RUN", Path(__file__).parents[2] / "build/clnet-run")
 STEPS, FEATURES, CLASSES, EXAMPLES, BATCH, RATE = 12, 5, 3, 20, 8, 0.5
@@ -79,7 +80,9 @@ def trained_by_torch(first, x, y):
 
 
 @pytest.mark.parametrize(("shape", "team"), [("cpu", False), ("gpu", False), ("cpu", True)])
-def test_an_epoch_with_a_short_last_batch_matches(shape, team, tmp_path):
+def test_an_epoch_with_a_short_last_batch_matches(shape, team, tmp_path, monkeypatch):
+    if team:
+        use_pocl(monkeypatch)
     random = np.random.default_rng(1)
     x = random.normal(size=(EXAMPLES, STEPS, FEATURES)).astype("f")
     y = random.integers(CLASSES, size=EXAMPLES)
