@@ -48,7 +48,7 @@ clnet_status cn_table_find_delimiter(cn_table *table) {
         return CLNET_OK;
     const cn_row first = {rows->line, .start = rows->next};
     score best = {0};
-    char chosen = '\0';
+    char chosen = ',';
     for (int i = 0; i < CN_COUNT(delimiters); i++) {
         score found = {0};
         rows->delimiter = delimiters[i];

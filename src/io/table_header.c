@@ -49,16 +49,27 @@ static bool is_example(const cn_sample *sample, const cn_row *row) {
 
 // ---- Evidence
 
-// Whether the cell is a class of the model's, or comes again anywhere further down its column.
-static bool recurs(search *self, const cn_row *row, int column) {
+// Whether the cell is a class of the model's, or comes again in its column among the first rows.
+static bool recurs_soon(const search *self, const cn_row *row, int column) {
     const char *text = cn_row_cell(row, column)->text;
     CN_EACH (name, self->table->known.classes)
         if (strcmp(*name, text) == 0)
             return true;
+    for (const cn_row *other = row + 1; other < self->rows + self->sample.rows.count; other++)
+        if (strcmp(cn_row_cell(other, column)->text, text) == 0)
+            return true;
+    return false;
+}
+
+// The same, however far down.
+static bool recurs(search *self, const cn_row *row, int column) {
+    if (recurs_soon(self, row, column))
+        return true;
     cn_rows_seek(&self->table->rows, row);
     for (cn_row other = *row; other.line > 0 && self->status == CLNET_OK;) {
         self->status = cn_rows_next(&self->table->rows, &other);
-        if (other.line > row->line && strcmp(cn_row_cell(&other, column)->text, text) == 0)
+        if (other.line > row->line &&
+            strcmp(cn_row_cell(&other, column)->text, row->cells[column].text) == 0)
             return true;
     }
     return false;
@@ -69,8 +80,8 @@ static bool has_label_cell(const search *self, const cn_row *row) {
     return column != CN_NO_COLUMN && cn_row_cell(row, column)->kind == CN_CELL_TEXT;
 }
 
-static bool has_common_label(search *self, const cn_row *row) {
-    return has_label_cell(self, row) && recurs(self, row, self->sample.labels);
+static bool has_common_label(const search *self, const cn_row *row) {
+    return has_label_cell(self, row) && recurs_soon(self, row, self->sample.labels);
 }
 
 static bool has_lone_label(search *self, const cn_row *row) {
@@ -94,6 +105,13 @@ static bool is_prose(const search *self, const cn_row *row) {
 static bool has_empty_corner(const search *self, const cn_row *row) {
     return row->count >= self->sample.width &&
            cn_row_cell(row, self->sample.margin)->kind == CN_CELL_EMPTY;
+}
+
+// They count the rows from 0 or 1, unless the rows have names.
+static bool is_above_row_names(const search *self, const cn_row *row) {
+    return self->sample.has_row_names && has_empty_corner(self, row) &&
+           row + 1 < self->rows + self->sample.rows.count &&
+           cn_row_cell(row + 1, self->sample.margin)->number <= 1;
 }
 
 // Unquoted decimal commas make the examples up to twice as wide as their header.
@@ -131,20 +149,17 @@ static bool is_named(search *self, const cn_row *row) {
 }
 
 static bool looks_like_header(search *self, const cn_row *row) {
-    if (row->fault || !is_wide(self, row))
+    if (row->fault || !is_wide(self, row) || has_common_label(self, row))
         return false;
     tally sum = tally_of(&self->sample, row);
-    if (self->sample.has_row_names && has_empty_corner(self, row))
-        return sum.texts > 0 || !has_common_label(self, row);
-    if (sum.texts > sum.numbers)
-        return sum.texts > 1 || !has_common_label(self, row);
-    return sum.texts > 0 && has_lone_label(self, row);
+    return sum.texts > sum.numbers || is_above_row_names(self, row) ||
+           (sum.texts > 0 && has_lone_label(self, row));
 }
 
 // ---- The header
 
 static int named_header(search *self) {
-    for (int i = (int)cn_min(self->example, self->sample.rows.count - 1); i >= 0; i--)
+    for (int i = self->example - 1; i >= 0; i--)
         if (is_named(self, &self->rows[i]))
             return i;
     return NO_ROW;
@@ -178,7 +193,7 @@ static bool numbers_the_columns(const cn_sample *sample, const cn_row *row) {
 static clnet_status weigh_first_example(search *self, bool *is_header) {
     const cn_sample *sample = &self->sample;
     const cn_row *row = &self->rows[self->example];
-    *is_header = sample->has_row_names && has_empty_corner(self, row);
+    *is_header = is_above_row_names(self, row) || is_named(self, row);
     if (*is_header)
         return CLNET_OK;
     *is_header = numbers_the_columns(sample, row);
@@ -216,9 +231,14 @@ static clnet_status find_header(search *self, int *header) {
             ++*header;
     if (*header == NO_ROW)
         *header = likely_header(self);
+    if (self->example == sample->rows.count)
+        return self->status;
+    const cn_row *first = &self->rows[self->example];
     bool is_header = false;
-    if (*header == NO_ROW && self->example < sample->rows.count)
+    if (*header == NO_ROW)
         CN_TRY(weigh_first_example(self, &is_header));
+    else if (!is_named(self, &self->rows[*header])) // it may be a title above a header of numbers
+        is_header = is_named(self, first) && has_lone_label(self, first);
     *header = is_header ? self->example : *header;
     return self->status;
 }
@@ -233,7 +253,7 @@ static clnet_status add_columns(cn_table *table, const cn_sample *sample, int co
     return table->columns ? CLNET_OK : CLNET_ERROR_MEMORY;
 }
 
-static bool is_title(search *self, const cn_row *row) {
+static bool is_title(const search *self, const cn_row *row) {
     return !row->fault && (tally_of(&self->sample, row).numbers == 0 || is_prose(self, row)) &&
            count_filled(row) != self->sample.used && !has_common_label(self, row);
 }
@@ -266,6 +286,25 @@ static clnet_status skip_row_names(cn_table *table, const cn_sample *sample) {
                    table->header_line, sample->margin + 1);
 }
 
+// R's write.table has no cell at all above the rows' names, which it quotes, unlike numbers.
+static bool lacks_corner(const cn_sample *sample, const cn_row *header) {
+    const cn_row *first = header + 1;
+    if (header->count != sample->width - 1 || *header->start != '"' || *first->start != '"' ||
+        first->fault)
+        return false;
+    const char *closing = strchr(first->start + 1, '"');
+    return sample->has_row_names || (closing && closing[1] != '\n' && closing[2] != '"');
+}
+
+// The rows' names are "Row" to MATLAB, and "Unnamed: 0" once pandas has read them back.
+static void name_column(const cn_sample *sample, cn_column *column, const char *name) {
+    column->name = *name ? name : NULL;
+    column->role = *name ? CN_COLUMN_FEATURE : CN_COLUMN_EMPTY;
+    if (strcmp(name, "Unnamed: 0") == 0 ||
+        (strcmp(name, "Row") == 0 && column->holds_text && sample->has_row_names))
+        column->role = CN_COLUMN_SKIPPED;
+}
+
 static clnet_status take_header(search *self, const cn_row *header) {
     cn_table *table = self->table;
     const cn_sample *sample = &self->sample;
@@ -275,19 +314,14 @@ static clnet_status take_header(search *self, const cn_row *header) {
                        header->line);
     table->header_line = header->line;
     table->body = header[1];
-    // R's write.table has no cell at all above the rows' names, which it quotes.
-    int shift = header->count == sample->width - 1 && *header[1].start == '"' &&
-                *header->start == '"' && sample->has_row_names;
+    int shift = lacks_corner(sample, header);
+    if (table->rows.delimiter == ' ' && strcmp(header->cells->text, "#") == 0)
+        shift = -1; // numpy.savetxt puts "# " before its header
     CN_TRY(add_columns(table, sample, header->count + shift));
-    for (int i = 0; i < header->count; i++) {
+    for (int i = shift < 0; i < header->count; i++) {
         const char *name = header->cells[i].text;
-        if (i == 0 && strncmp(name, "# ", 2) == 0) // from numpy.savetxt
-            name += 2;
-        cn_column *column = &table->columns[i + shift];
-        column->name = *name ? name : NULL;
-        column->role = *name ? CN_COLUMN_FEATURE : CN_COLUMN_EMPTY;
-        if (strcmp(name, "Unnamed: 0") == 0) // the rows' numbers, once pandas has read them back
-            column->role = CN_COLUMN_SKIPPED;
+        name_column(sample, &table->columns[i + shift],
+                    i == 0 && strncmp(name, "# ", 2) == 0 ? name + 2 : name);
     }
     return skip_row_names(table, sample);
 }

@@ -65,6 +65,14 @@ def cifar_images():
     return "../cifar"
 
 
+def table():
+    """As a spreadsheet saves it where the decimal mark is a comma."""
+    rows = [";".join(f"{n:.2f}" for n in x) + ";" + "é="[i % 2] for i, x in enumerate(noise(8, 4))]
+    text = "\r\n".join(["Title", "a;b;c;d;Größe", *rows]).replace(".", ",")
+    Path("table.csv").write_text(text, encoding="cp1252")
+    return "../table.csv"
+
+
 def dense_onnx():
     nodes = [make_node("Gemm", ["x", "w", "b"], ["y"], transB=1)]
     save_model(nodes, {"x": (TensorProto.FLOAT, ["n", 4])}, ["y"], w=noise(2, 4), b=noise(2))
@@ -119,6 +127,16 @@ def streamed_training():
     return Job(f"{command} --checkpoint run.ckpt", earlier("out.onnx"), CPU)
 
 
+def training_on_a_table():
+    command = f"train {model(DENSE)} --data {table()} {TRAINING} --standardise --out out.onnx"
+    return Job(command, earlier("out.onnx"), CPU)
+
+
+def predictions():
+    run(*training_on_a_table().command.replace("../", "").split(), **CPU)
+    return Job(f"infer ../out.onnx --data {table()} --out p.csv --json", earlier("p.csv"), CPU)
+
+
 def clblast_product():
     nodes = [make_node("MatMul", ["x", "w"], ["y"])]
     save_model(nodes, {"x": (TensorProto.FLOAT, [128, 128])}, ["y"], w=noise(128, 128))
@@ -129,7 +147,7 @@ def clblast_product():
 
 RUNS = [simulate, resumed_simulation, infer, profiled_inference, score, train, streamed_training]
 if FULL:
-    RUNS += [clblast_product]
+    RUNS += [training_on_a_table, predictions, clblast_product]
 
 
 # ---- Plans, which reach the rest of the front ends and the planner without compiling
