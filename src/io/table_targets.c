@@ -7,7 +7,13 @@
 
 #define AS_CLASSES "to take each value for a class, choose the loss cross_entropy"
 
-enum { FEW = 32, MOST_CLASSES = 1 << 16, LIST_BYTES = 160, ROWS_OF_A_COMMON_CLASS = 10 };
+enum {
+    FEW = 32,             // distinct whole numbers, which are then classes
+    LEAST_ODD_TEXTS = 10, // fewer labels may all differ just because the table is short
+    ROWS_OF_A_COMMON_CLASS = 4,
+    MOST_CLASSES = 1 << 16,
+    LIST_BYTES = 160,
+};
 
 clnet_status cn_table_add_label(cn_table *table, const cn_sighting *at, int *label) {
     size_t bytes = strlen(at->cell.text) + 1;
@@ -146,7 +152,7 @@ static clnet_status check_text_is_classes(const cn_table *table) {
                                 "\"%s\" is text, among targets that are numbers; correct it, or "
                                 "" AS_CLASSES,
                                 cn_shown(label->first.cell.text).text);
-    if (table->labels.count > FEW && 2 * table->labels.count > table->row_count)
+    if (table->labels.count >= LEAST_ODD_TEXTS && 2 * table->labels.count > table->row_count)
         return CN_CELL_FAIL(table, &table->labels.items->first,
                             "the target has %d texts such as \"%s\" in %d rows, which seem to be "
                             "neither numbers nor classes; choose another target, or " AS_CLASSES,
@@ -232,7 +238,8 @@ clnet_status cn_table_settle_labels(cn_table *table, cn_names *classes) {
         return text ? refuse_text(table, text) : CLNET_OK;
     if (model && are_class_numbers(table, model->outputs))
         return number_the_classes(table, model->outputs, classes);
-    if (text && table->options.loss != CLNET_LOSS_CROSS_ENTROPY)
+    if (text && table->options.loss != CLNET_LOSS_CROSS_ENTROPY &&
+        !(model && model->outputs == table->labels.count))
         CN_TRY(check_text_is_classes(table));
     CN_TRY(sort_into_classes(table, text != NULL, classes));
     warn_of_slips(table);

@@ -130,7 +130,7 @@ static void long_columns_are_judged_whole(void **state) {
     assert_contains(long_outcome("%d", 32, 300, "1,5,32\n"), "{}");
     assert_contains(long_outcome("%d", 2, 300, ""), "column 1 (\"id\") counts the rows");
     assert_contains(long_outcome("c%d", 100, 300, ""), ",c98,c99}");
-    assert_contains(long_outcome("c%d", 40, 40, ""), "40 texts such as \"c0\" in 40 rows");
+    assert_contains(long_outcome("%d kg", 12, 20, ""), "12 texts such as \"0 kg\" in 20 rows");
     assert_contains(long_outcome("c%d", 2, 300, "1,5,c7\n"), "row 302, column 3 (\"y\"): no other");
     assert_contains(long_outcome("%d.5", 40, 300, "1,5,x\n1,5,x\n"), "row 302, column 3");
 }
