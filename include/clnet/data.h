@@ -44,7 +44,8 @@ typedef struct clnet_data_info {
 // all four.
 CLNET_API clnet_status clnet_data_load(const char *path, clnet_data **data);
 
-// The same, with options that only a table heeds. Other data refuses a `target`.
+// The same, with options for a table. Other data refuses a `target`, and uses a `model` only to
+// refuse large arrays that do not suit it before they are unpacked.
 CLNET_API clnet_status clnet_data_load_with(const char *path, const clnet_data_options *options,
                                             clnet_data **data);
 

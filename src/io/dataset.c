@@ -16,6 +16,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+enum { LARGE_ARRAY_BYTES = 1 << 24 };
 enum { X_TRAIN, Y_TRAIN, X_TEST, Y_TEST, ARRAY_COUNT };
 
 static const char *const array_names[ARRAY_COUNT] = {"x_train", "y_train", "x_test", "y_test"};
@@ -188,10 +189,29 @@ static clnet_status check_shape(const source *from, int which) {
     return CLNET_OK;
 }
 
+// Spares the unpacking of a large array that the model could not take even by cropping. A job's own
+// checks are exact and say more, so small arrays are left to them.
+static clnet_status check_against_model(const source *from, int which) {
+    const clnet_model *model = from->options ? from->options->model : NULL;
+    const cn_array *array = &from->arrays[which];
+    if (!model || !model->has_input || cn_array_bytes(array) < LARGE_ARRAY_BYTES)
+        return CLNET_OK;
+    cn_shape example = cn_example_shape(array);
+    cn_shape taken = which % 2 ? CN_SHAPE(model->outputs) : model->input;
+    int64_t spare = cn_shape_elements(&example) - cn_shape_elements(&taken);
+    bool may_be_cropped = example.rank > 1 && taken.rank > 1 && spare > 0;
+    if (spare == 0 || may_be_cropped || (which % 2 && cn_shape_elements(&example) == 1))
+        return CLNET_OK;
+    return CN_FAIL(CLNET_ERROR_INPUT, "%s: each example has the shape %s, but the model %s %s",
+                   from->places[which], cn_shape_phrase(&example).text,
+                   which % 2 ? "gives" : "takes", cn_shape_phrase(&taken).text);
+}
+
 static clnet_status check_shapes(const source *from, int first, int count) {
     double bytes = 0;
     for (int which = first; which < count; which++) {
         CN_TRY(check_shape(from, which));
+        CN_TRY(check_against_model(from, which));
         bytes += cn_array_bytes(&from->arrays[which]);
         cn_phrase subject = cn_phrase_of("with the shape %s the data needs",
                                          cn_shape_phrase(&from->arrays[which].shape).text);
@@ -283,8 +303,9 @@ static void warn_of_validation(const source *from) {
                     cn_npz_name(from->npz, i));
 }
 
-static clnet_status load_arrays(const char *path, clnet_data **data) {
-    source from = {.describe = describe_npz, .read = read_npz, .path = path};
+static clnet_status load_arrays(const char *path, const clnet_data_options *options,
+                                clnet_data **data) {
+    source from = {.describe = describe_npz, .read = read_npz, .path = path, .options = options};
     clnet_status status = cn_npz_open(path, &from.npz);
     if (status == CLNET_ERROR_INPUT)
         return CN_FAIL(status, "%s (" CN_DATA_KINDS ")", clnet_last_error());
@@ -349,8 +370,10 @@ clnet_status clnet_data_load_with(const char *path, const clnet_data_options *op
                        "%s is not a table, so it has no column to be the target; leave that out",
                        path);
     if (S_ISDIR(facts.st_mode))
-        return create(&(source){.describe = describe_idx, .read = read_idx, .path = path}, data);
-    return load_arrays(path, data);
+        return create(
+            &(source){.describe = describe_idx, .read = read_idx, .path = path, .options = &full},
+            data);
+    return load_arrays(path, &full, data);
 }
 
 clnet_status clnet_data_load(const char *path, clnet_data **data) {

@@ -1,6 +1,7 @@
 // The readers of arrays. Checksums and containers are made here, so that mutations get past them.
 #include "fuzz/targets.h"
 
+#include "front/model.h"
 #include "io/checkpoint_format.h"
 #include "io/dataset.h"
 #include "io/npy.h"
@@ -16,18 +17,27 @@ static uint64_t digest_of(uint64_t so_far, const cn_array *array) {
     return cn_digest(so_far, array->data, (size_t)cn_saved_bytes(array->type, &array->shape));
 }
 
-// The digest reads every element, so that the sanitizer sees an array that is shorter than it says.
-static clnet_status load_data(const char *path, uint64_t *digest) {
-    clnet_data *data = NULL;
-    *digest = 0;
-    CN_TRY(fuzz_checked(clnet_data_load(path, &data)));
+// This reads every element, so that the sanitizer sees an array that is shorter than it says.
+static uint64_t digest_of_data(const clnet_data *data) {
+    uint64_t digest = 0;
     for (int i = 0; i <= CLNET_DATA_TEST; i++) {
         const cn_examples *part = &data->parts[i];
         if (part->count == 0)
             continue;
         FUZZ_REQUIRE(part->x.shape.dims[0] == part->count && part->y.shape.dims[0] == part->count);
-        *digest = digest_of(digest_of(*digest, &part->x), &part->y);
+        FUZZ_REQUIRE(part->x.type == CLNET_U8 ||
+                     cn_first_not_finite(part->x.data, cn_shape_elements(&part->x.shape)) < 0);
+        digest = digest_of(digest, &part->x);
+        digest = part->y.data ? digest_of(digest, &part->y) : digest;
     }
+    return digest;
+}
+
+static clnet_status load_data(const char *path, uint64_t *digest) {
+    clnet_data *data = NULL;
+    *digest = 0;
+    CN_TRY(fuzz_checked(clnet_data_load(path, &data)));
+    *digest = digest_of_data(data);
     clnet_data_destroy(data);
     return CLNET_OK;
 }
@@ -148,10 +158,54 @@ clnet_status fuzz_cifar(fuzz_bytes input) {
 
 // ---- CSV
 
+static clnet_status load_table(fuzz_bytes text, const clnet_data_options *options,
+                               clnet_data **data) {
+    fuzz_write("input.csv", text);
+    CN_TRY(fuzz_checked(clnet_data_load_with("input.csv", options, data)));
+    (void)digest_of_data(*data);
+    const cn_examples *part = &(*data)->parts[options->part];
+    const float *targets = part->y.data;
+    const cn_names *classes = &(*data)->legend.classes;
+    FUZZ_REQUIRE(part->count > 0 && cn_class_names_check(classes) == CLNET_OK);
+    FUZZ_REQUIRE(!targets || cn_first_not_finite(targets, part->count) < 0);
+    for (int64_t i = 0; targets && classes->count > 0 && i < part->count; i++)
+        FUZZ_REQUIRE(targets[i] >= 0 && targets[i] < (float)classes->count);
+    return CLNET_OK;
+}
+
+static clnet_status load_table_like(const clnet_data *first, fuzz_bytes text,
+                                    clnet_data_options options) {
+    clnet_model *model = clnet_model_create();
+    clnet_model_set_input(model, 1, &first->parts[CLNET_DATA_TRAIN].x.shape.dims[1]);
+    clnet_model_add_dense(model, NULL, cn_max(first->legend.classes.count, 1));
+    model->legend = first->legend;
+    options.model = model;
+    options.part = text.size % 4 ? CLNET_DATA_TEST : CLNET_DATA_TRAIN;
+    options.target = text.size % 5 ? NULL : options.target;
+    clnet_data *data = NULL;
+    clnet_status status = load_table(text, &options, &data);
+    clnet_data_destroy(data);
+    clnet_model_destroy(model);
+    return status;
+}
+
+// A table, then perhaps its target, and a table for a model that was trained on the first. The
+// other options follow from the lengths.
 clnet_status fuzz_csv(fuzz_bytes input) {
-    fuzz_write("input.csv", input);
-    uint64_t digest = 0;
-    return load_data("input.csv", &digest);
+    fuzz_bytes parts[3] = {{0}};
+    for (int i = 0; i < CN_COUNT(parts); i++)
+        (void)fuzz_next_part(&input, &parts[i]);
+    cn_phrase target =
+        cn_phrase_of("%.*s", (int)parts[1].size, parts[1].data ? (const char *)parts[1].data : "");
+    clnet_data_options options = {.size = sizeof options,
+                                  .target = parts[1].size ? target.text : NULL,
+                                  .loss =
+                                      (clnet_loss)(parts[0].size % (CLNET_LOSS_SQUARED_ERROR + 1))};
+    clnet_data *data = NULL;
+    CN_TRY(load_table(parts[0], &options, &data));
+    clnet_status status = parts[2].data ? load_table_like(data, parts[2], options) : CLNET_OK;
+    clnet_data_destroy(data);
+    return status;
 }
 
 // ---- Checkpoints

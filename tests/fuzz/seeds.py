@@ -184,11 +184,23 @@ def cifar_seeds():
 
 
 def csv_seeds():
-    yield b"a,b,class\n1,2.5,cat\n-3e2,.5,dog\n0,1,cat\n"
-    yield b'\xef\xbb\xbf"a b";"c""d";class\r\n1,5;"x\ny";0\r\n;NA;1\r\n2;z;1\r\n'
-    yield b"1\t2\t0\n3\t4\t1\n"
-    yield "a,class\n1,0\n2,1\n".encode("utf-16")
-    yield from (text.encode() for text in strings_in("tests/host/test_table*.c") if "\n" in text)
+    tables = [
+        "a,b,class\n1,2.5,cat\n-3e2,.5,dog\n0,1,cat\n",
+        'sep=;\n"a b";"c""ß";class\r\n1,5;TRUE;0\r\n2;0;1\r\n2,25;1;1\r\n',
+        'A title\n\n,name,a,b,class\n,r1,1,2,"x\ny"\n,r2,3,4,é\n\n,r3,5,6,é\n',
+        "1\t2\t0.5\n3\t4\t1.5\n",
+        "  1  2  x\n  3  4  y\n",
+        ",a,b,class\n" + "".join(f"{i},{i},1.{i:03},{i % 3}\n" for i in range(40)),
+        *(text for text in strings_in("tests/host/test_table*.c") if "\n" in text),
+    ]
+    for table in tables:
+        yield table.encode()
+        yield NEXT.join([table.encode(), b"", table.encode()])
+    for table in tables[:6]:
+        for encoding in ("utf-8-sig", "utf-16", "utf-16-be", "cp1252"):
+            yield table.encode(encoding)
+        for target in (b"A", b"1", b"name:b", b"column:2"):
+            yield NEXT.join([table.encode(), target, b"b,a,class\n1,2,dog\n3,4,\n"])
 
 
 def checkpoint_seeds():
@@ -203,7 +215,7 @@ READERS = {
     "npz": (npz_seeds, "src/io/np[yz]_*.c"),
     "idx": (idx_seeds,),
     "cifar": (cifar_seeds,),
-    "csv": (csv_seeds, "src/io/csv*.c", "src/io/table*.c"),
+    "csv": (csv_seeds, "src/io/table*.c"),
     "checkpoint": (checkpoint_seeds, "src/graph/shape.c", "src/io/checkpoint_resume.c"),
 }
 

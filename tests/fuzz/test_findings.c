@@ -44,6 +44,8 @@ static void sound_inputs_go_all_the_way(void **state) {
         {"npz", BYTES(NPY("(2,1)") "ab" FUZZ_SEPARATOR NPY("(2, )") "\0\1")},
         {"idx", BYTES("\0\0\x08\1\0\0\0\2xy" FUZZ_SEPARATOR "\0\0\x08\1\0\0\0\2\0\1")},
         {"cifar", BYTES("\0\2\1\7" FUZZ_SEPARATOR "\3\1\1\7")},
+        {"csv",
+         BYTES("a,b,c\n1,2,x\n3,4,y\n" FUZZ_SEPARATOR "C" FUZZ_SEPARATOR "b,a\n5,6.5\n7,8\n")},
         {"checkpoint", .file = "data/training-v1.ckpt"},
     };
     replay(inputs, CN_COUNT(inputs));

@@ -6,6 +6,7 @@
 #include "io/npy.h"
 #include "io/onnx_model.h"
 #include "support/folder.h"
+#include "support/layer_cases.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -16,6 +17,8 @@
 #include <zlib.h>
 
 enum { MIB = 1 << 20, BOMB_BYTES = 48 * MIB, MOST_GROWTH = 24 * MIB, DEEP = 100000 };
+
+#define DENSE "'layers': [{'type': 'dense', 'outputs': 2}]"
 
 static double host_bytes;
 
@@ -48,6 +51,16 @@ static clnet_status load_data(const char *path) {
     clnet_data *data = NULL;
     clnet_status status = clnet_data_load(path, &data);
     clnet_data_destroy(data);
+    return status;
+}
+
+static clnet_status load_data_for(const char *path, const char *keys) {
+    clnet_model *model = model_from(keys);
+    clnet_data_options options = {.size = sizeof options, .model = model};
+    clnet_data *data = NULL;
+    clnet_status status = clnet_data_load_with(path, &options, &data);
+    clnet_data_destroy(data);
+    clnet_model_destroy(model);
     return status;
 }
 
@@ -177,6 +190,8 @@ static void an_npz_is_not_unpacked_before_its_shapes_are_checked(void **state) {
     const char *as_encoders = plain_json("'populations': [{'name': 'a', 'neurons': 2, 'encoders': "
                                          "{'file': 'bomb.npz', 'array': 'x_train'}}]");
     assert_refused(load_network(as_encoders), "encoders: the shape is [1048576, 48], but must be");
+    assert_refused(load_data_for("bomb.npz", "'input': 3, " DENSE),
+                   "x_train: each example has the shape [48], but the model takes [3]");
     // Each array alone would fit.
     host_bytes = BOMB_BYTES + MIB;
     assert_refused(load_data("bomb.npz"), "y_train: with the shape [1048576] the data needs 52.0 "
@@ -226,6 +241,19 @@ static void a_large_array_that_suits_the_network_is_read(void **state) {
     free(rows);
 }
 
+static void large_data_is_compared_with_the_model_first(void **state) {
+    (void)state;
+    zip_t *archive = zip_open("data.npz", ZIP_CREATE, NULL);
+    add_zeros(archive, "x_train", CN_SHAPE(MIB, 4, 4), 16L * MIB);
+    add_zeros(archive, "y_train", CN_SHAPE(MIB, 4), 4L * MIB);
+    assert_int_equal(zip_close(archive), 0);
+    assert_refused(load_data_for("data.npz", "'input': [5, 5], " DENSE), "takes [5, 5]");
+    assert_refused(load_data_for("data.npz", "'input': 16, " DENSE),
+                   "y_train: each example has the shape [4], but the model gives [2]");
+    assert_ok(
+        load_data_for("data.npz", "'input': [3, 3], 'layers': [{'type': 'dense', 'outputs': 4}]"));
+}
+
 static void write_idx(const char *path, const char *header, size_t length, int mebibytes) {
     static const char zeros[MIB];
     gzFile file = gzopen(path, "wb1e");
@@ -264,6 +292,14 @@ static void declared_sizes_are_held_against_the_file_and_the_host(void **state) 
     assert_refused(load_data("."), "needs 48.0 MiB, but the host has only");
     put_file("data_batch_1000.bin", "", 0);
     assert_refused(load_data("."), "numbered past 999");
+}
+
+static void a_table_has_a_limit_of_size(void **state) {
+    (void)state;
+    char start[8192];
+    memset(start, '1', sizeof start);
+    assert_refused(load_data(padded_file("a.csv", start, sizeof start, 1024L * MIB)),
+                   "must be under 1.0 GiB");
 }
 
 static void a_checkpoints_sizes_are_held_against_the_file(void **state) {
@@ -314,9 +350,11 @@ int main(void) {
         limit_test(what_follows_an_array_is_not_unpacked),
         limit_test(gzip_is_not_unpacked_before_its_shapes_are_checked),
         limit_test(declared_sizes_are_held_against_the_file_and_the_host),
+        limit_test(a_table_has_a_limit_of_size),
         limit_test(a_checkpoints_sizes_are_held_against_the_file),
         limit_test(onnx_has_limits_of_size_and_number),
         // These come last, since they raise the peak behind which a later fault could hide.
+        limit_test(large_data_is_compared_with_the_model_first),
         limit_test(a_large_array_that_suits_the_network_is_read),
         limit_test(a_matrix_is_not_sized_by_its_first_row_alone),
         limit_test(there_may_be_a_thousand_parameters_in_any_order),
