@@ -178,7 +178,8 @@ static clnet_status load_table_like(const clnet_data *first, fuzz_bytes text,
     clnet_model *model = clnet_model_create();
     clnet_model_set_input(model, 1, &first->parts[CLNET_DATA_TRAIN].x.shape.dims[1]);
     clnet_model_add_dense(model, NULL, cn_max(first->legend.classes.count, 1));
-    model->legend = first->legend;
+    if (text.size % 3)
+        model->legend = first->legend;
     options.model = model;
     options.part = text.size % 4 ? CLNET_DATA_TEST : CLNET_DATA_TRAIN;
     options.target = text.size % 5 ? NULL : options.target;

@@ -49,6 +49,7 @@ def documents():
         array = {"file": "arrays.npz", "array": name}
         yield {
             "version": 1,
+            "rule_types": [{"name": "r", "modifies": "encoders", "step": "w *= 0.5"}],
             "inputs": [{"name": "u", "data": array, "period": 0.002}],
             "populations": [{"name": "a", "neurons": 3, "dimensions": 2, "encoders": array}],
             "connections": [{"from": "a", "to": "a.neurons", "transform": array}],
@@ -132,9 +133,26 @@ def stored_otherwise():
     yield model
 
 
+def alone(operator, opset, **attributes):
+    """For the operators and opsets that the test data lacks."""
+    helper = onnx.helper
+    x, y = (helper.make_tensor_value_info(name, 1, ["batch", 2, 2]) for name in "xy")
+    graph = helper.make_graph(
+        [helper.make_node(operator, ["x"], ["y"], **attributes)], "", [x], [y]
+    )
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)])
+
+
 def onnx_seeds():
     operators = {word.decode() for word in words_in("src/io/onnx_operators.c")}
-    models = list(stored_otherwise())
+    models = [
+        *stored_otherwise(),
+        alone("Cast", 1, to="FLOAT"),
+        alone("Gelu", 20, approximate="tanh"),
+    ]
+    models += [
+        alone(name, opset) for name in sorted(operators) if name[0].isupper() for opset in (1, 24)
+    ]
     for path in sorted(ONNX_CASES.glob("*/*/model.onnx")):
         if path.stat().st_size < LONGEST_SEED:
             yield path.read_bytes()
@@ -189,6 +207,7 @@ def csv_seeds():
         'sep=;\n"a b";"c""ß";class\r\n1,5;TRUE;0\r\n2;0;1\r\n2,25;1;1\r\n',
         'A title\n\n,name,a,b,class\n,r1,1,2,"x\ny"\n,r2,3,4,é\n\n,r3,5,6,é\n',
         "1\t2\t0.5\n3\t4\t1.5\n",
+        "a,b,class\n1,2,5\n3,4,-1\n5,6,5\n",
         "  1  2  x\n  3  4  y\n",
         ",a,b,class\n" + "".join(f"{i},{i},1.{i:03},{i % 3}\n" for i in range(40)),
         *(text for text in strings_in("tests/host/test_table*.c") if "\n" in text),
@@ -196,7 +215,7 @@ def csv_seeds():
     for table in tables:
         yield table.encode()
         yield NEXT.join([table.encode(), b"", table.encode()])
-    for table in tables[:6]:
+    for table in tables[:7]:
         for encoding in ("utf-8-sig", "utf-16", "utf-16-be", "cp1252"):
             yield table.encode(encoding)
         for target in (b"A", b"1", b"name:b", b"column:2"):
