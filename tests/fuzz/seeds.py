@@ -22,6 +22,7 @@ ONNX_CASES = Path("/usr/share/libonnx-testdata/data")
 NEXT = b"<next>"  # FUZZ_SEPARATOR
 LONGEST_SEED = 12_000
 C_STRING = r'"((?:[^"\\\n]|\\.)*)"'
+LEGEND = {"features": ["a", "b"], "target": "y", "target_place": 3, "classes": ["no", "yes"]}
 
 
 def strings_in(*patterns):
@@ -45,6 +46,7 @@ def documents():
         if re.match(r"'\w+':", keys):
             with contextlib.suppress(ValueError):
                 yield json.loads('{"version": 1, ' + keys.replace("'", '"') + "}")
+    yield {"version": 1, "input": 2, "layers": [{"type": "dense", "outputs": 2}], **LEGEND}
     for name in ("vector", "matrix", "cube", "number", "empty"):
         array = {"file": "arrays.npz", "array": name}
         yield {
@@ -130,6 +132,7 @@ def stored_otherwise():
     yield model
     model = helper.make_model(graph)
     helper.set_model_props(model, {"clnet": '{"scale": 2, "pad": 1}', "clnet.standardised": ""})
+    model.metadata_props.add(key="clnet.legend", value=json.dumps(LEGEND))
     yield model
 
 
