@@ -83,6 +83,13 @@ def test_the_first_loss_is_numpys(dense, blobs, capsys):
     assert capsys.readouterr().err == ""
 
 
+def test_a_table_trains_as_its_arrays_do(dense, blobs):
+    x, y = blobs
+    np.savetxt("blobs.csv", np.column_stack([y, x]), delimiter=",")
+    found = clnet.train(dense, data="blobs.csv", target=1, batch=128)["epochs"][0]["loss"]
+    assert found == clnet.train(dense, x, y, batch=128)["epochs"][0]["loss"]
+
+
 def test_a_callback_that_raises_loses_nothing(dense, blobs):
     def fail_at_the_second(number, figures):
         return 1 / (2 - number)

@@ -158,7 +158,7 @@ static void write_grid(FILE *script, const picture *plot, int rate) {
     char title[160];
     (void)snprintf(title, sizeof title, "validation %s at learning rate %g, the mean over seeds%s",
                    plot->results->classes > 0 ? "accuracy (%)" : "MSE", plot->rates.values[rate],
-                   has_best_rate ? "; the best network's is framed" : "");
+                   has_best_rate ? "; the frame holds the best network" : "");
     gnuplot_title(script, title);
     // The first box has no width. It keeps a rate at which all diverged from being an empty plot.
     gnuplot_add(script, "$cells << END\n-0.5 0 0 0\n");
