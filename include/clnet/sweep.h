@@ -65,8 +65,8 @@ typedef struct clnet_sweep_member {
 
 // Ranks by validation accuracy, then validation loss, then size. `report` may be NULL; its steps
 // are the optimizer steps of all networks. On CLNET_INTERRUPTED `ranking` holds what there is so
-// far, or is NULL if no network had an epoch. If every network diverges the status is
-// CLNET_ERROR_RUN.
+// far, or is NULL if no network had an epoch. It is also given if only the saving of `out` failed.
+// If every network diverges the status is CLNET_ERROR_RUN.
 CLNET_API clnet_status clnet_sweep(clnet_device *device, const clnet_data *data,
                                    const clnet_sweep_options *options, clnet_ranking **ranking,
                                    clnet_report *report);

@@ -154,12 +154,13 @@ static clnet_status conclude(cn_sweep_run *run, sweep_job *job) {
     if (!has_result)
         return CN_FAIL(CLNET_ERROR_RUN, "%s diverged; lower the learning rate",
                        count == 1 ? "the network" : cn_phrase_of("all %d networks", count).text);
-    CN_TRY(save_best(run));
+    clnet_status saved = save_best(run);
     run->worker->advice = advice_for(run);
     if (run->worker->is_caller) {
         job->ranking = run->ranking;
         run->ranking = NULL;
     }
+    CN_TRY(saved);
     return run->stopping ? CN_FAIL(CLNET_INTERRUPTED, "the sweep was stopped") : CLNET_OK;
 }
 
@@ -218,7 +219,7 @@ clnet_status clnet_sweep(clnet_device *device, const clnet_data *data,
     if (status == CLNET_OK)
         status = cn_team_run(device, work, &job, report, job.options.usage);
     status = cn_team_finish(device, status);
-    if (ranking && (status == CLNET_OK || status == CLNET_INTERRUPTED))
+    if (ranking && (status == CLNET_OK || status == CLNET_INTERRUPTED || status == CLNET_ERROR_IO))
         *ranking = job.ranking;
     else
         clnet_ranking_destroy(job.ranking);

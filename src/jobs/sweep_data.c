@@ -55,8 +55,10 @@ static clnet_status count_classes(const preparing *p, clnet_loss loss, int64_t *
     if (*classes > 0 || loss == CLNET_LOSS_SQUARED_ERROR ||
         (p->source->target_column > 0 && loss == CLNET_LOSS_DEFAULT))
         return CLNET_OK;
+    int64_t least = INT64_MAX;
     for (int64_t row = 0; row < p->count; row++) {
         int64_t class = class_at(p, row);
+        least = cn_min(least, class);
         if (class < 0 && loss == CLNET_LOSS_CROSS_ENTROPY)
             return CN_FAIL(CLNET_ERROR_INPUT,
                            "%s: cross-entropy needs class numbers from 0 or one-hot rows, and the "
@@ -70,7 +72,7 @@ static clnet_status count_classes(const preparing *p, clnet_loss loss, int64_t *
         *classes = cn_max(*classes, p->columns > 1 ? p->columns : class + 1);
     }
     bool are_quantities =
-        p->columns == 1 && *classes > cn_min(USUAL_CLASSES, cn_max(2, p->count / 2));
+        p->columns == 1 && (least > 1 || *classes > cn_min(USUAL_CLASSES, cn_max(2, p->count / 2)));
     if (are_quantities && loss == CLNET_LOSS_DEFAULT)
         *classes = 0;
     return CLNET_OK;

@@ -4,7 +4,9 @@
 #include "support/compare.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 // 70 training examples make four batches and a short one.
 enum { ROWS = 100, INPUTS = 5, CLASSES = 3, BATCH = 16, MEMBERS = 6, MOST_WEIGHTS = 128 };
@@ -281,6 +283,25 @@ static void a_stop_keeps_the_results_so_far(void **state) {
     clnet_ranking_destroy(ranking);
 }
 
+static bool remove_folder(void *context, int64_t done, int64_t total) {
+    (void)rmdir(context);
+    return done <= total;
+}
+
+static void a_failure_to_save_keeps_the_ranking(void **state) {
+    (void)state;
+    char folder[] = "sweep-XXXXXX";
+    assert_non_null(mkdtemp(folder));
+    cn_phrase path = cn_phrase_of("%s/best.onnx", folder);
+    clnet_sweep_options options = grid();
+    options.out = path.text;
+    options.on_progress = remove_folder;
+    options.context = folder;
+    clnet_ranking *ranking = sweep(classes, &options, CLNET_ERROR_IO, NULL);
+    assert_true(member_at(ranking, 0).validation_accuracy > 0.6);
+    clnet_ranking_destroy(ranking);
+}
+
 static void numbers_are_fitted_in_their_own_units_under_any_schedule(void **state) {
     (void)state;
     clnet_sweep_options options = grid();
@@ -319,6 +340,7 @@ int main(void) {
         cmocka_unit_test(members_share_launches_and_those_that_stop_take_no_compute),
         cmocka_unit_test(a_member_that_diverges_is_marked_and_harms_no_other),
         cmocka_unit_test(a_stop_keeps_the_results_so_far),
+        cmocka_unit_test(a_failure_to_save_keeps_the_ranking),
         cmocka_unit_test(numbers_are_fitted_in_their_own_units_under_any_schedule),
     };
     return cmocka_run_group_tests(tests, make_examples, NULL);

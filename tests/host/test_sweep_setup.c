@@ -109,6 +109,11 @@ static void targets_are_classes_or_numbers(void **state) {
     assert_int_equal(classes_of(3, CLNET_LOSS_DEFAULT), 3);
     assert_int_equal(classes_of(3, CLNET_LOSS_SQUARED_ERROR), 0);
     assert_int_equal(classes_of(1, CLNET_LOSS_DEFAULT), 2);
+    for (int i = 0; i < 60; i++)
+        targets[i] += 18;
+    assert_int_equal(classes_of(1, CLNET_LOSS_DEFAULT), 0);
+    targets[0] = 0;
+    assert_int_equal(classes_of(1, CLNET_LOSS_DEFAULT), 20);
     targets[7] = 250;
     assert_int_equal(classes_of(1, CLNET_LOSS_DEFAULT), 0);
     assert_int_equal(classes_of(1, CLNET_LOSS_CROSS_ENTROPY), 251);

@@ -60,12 +60,15 @@ static clnet_status sweep(run_state *run, sweep_results *results) {
     clnet_report totals = {.size = sizeof totals};
     TRY(ranks_meet());
     clnet_status status = clnet_sweep(run->device, run->data, &job, &results->ranking, &totals);
-    if (!has_results(status))
+    if (!has_results(status) && !results->ranking)
         return status;
     TRY(read_ranking(results));
     progress_clear();
     if (!options->json)
         ranking_print(results);
+    // The best network could not be saved, but the table still says how to train it again.
+    if (!has_results(status))
+        return status;
     TRY(print_report(run, &totals, status == CLNET_INTERRUPTED,
                      options->json ? json_of_ranking(results) : NULL));
     if (!options->json)
