@@ -1,4 +1,5 @@
 // Reads a table: its delimiter, header and columns from the first rows, and then every row.
+#include "base/host_memory.h"
 #include "base/warning.h"
 #include "io/table_reader.h"
 
@@ -171,6 +172,9 @@ static clnet_status add_targets(cn_table *table, const int *labels, clnet_data *
 
 static clnet_status fill(cn_table *table, clnet_data *data) {
     int64_t most = most_rows(table);
+    int64_t bytes = most * (table->feature_count + 2) * (int64_t)sizeof(float);
+    bytes += table->rows.end - table->body.start;
+    CN_TRY(cn_host_memory_check((double)bytes, "its text and its numbers need"));
     float *x = CN_NEW(&data->arena, float, most * table->feature_count);
     int *labels = CN_NEW(&table->arena, int, most);
     const char *place = cn_arena_string(&data->arena, table->path);
