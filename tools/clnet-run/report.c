@@ -4,14 +4,16 @@
 #include "progress.h"
 #include "report_devices.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdarg.h>
 #include <string.h>
 
 json_t *json_of_text(const char *text) {
+    errno = 0;
     json_t *string = json_string(text);
-    char *plain = string ? NULL : strdup(text);
+    char *plain = string || errno == ENOMEM ? NULL : strdup(text);
     if (!plain)
         return string;
     for (char *at = plain; *at; at++)
