@@ -204,12 +204,12 @@ clnet_status cn_courier_step(cn_courier *courier, int routine, bool votes[CN_VOT
                       .steps = 1,
                       .courier = courier};
     clnet_status status = sum_all(courier, &batch, votes, waited_seconds);
-    if (status == CLNET_OK)
-        status = queue_sequel(courier, &batch);
     for (int i = 0; i < courier->filled; i++) {
         clnet_status closed = close_parcel(courier, i, status == CLNET_OK);
         status = status == CLNET_OK ? closed : status;
     }
+    if (status == CLNET_OK)
+        status = queue_sequel(courier, &batch);
     if (status != CLNET_OK)
         cn_settle(session, status);
     session->report.run_seconds += cn_clock_seconds() - began;
