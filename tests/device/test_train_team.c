@@ -398,7 +398,9 @@ static void a_loss_that_is_not_finite_on_one_device_stops_the_team(void **state)
 
 int main(void) {
     is_main_thread = true;
-    if (!use_pocl("basic basic basic"))
+    // All have one core. Two run each command as it is queued, and the third does so later.
+    setenv("POCL_MAX_PTHREAD_COUNT", "1", 1);
+    if (!use_pocl("basic basic pthread"))
         return EXIT_SKIPPED;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(two_devices_give_the_weights_of_one),
