@@ -159,7 +159,7 @@ static clnet_status train_as_rank(clnet_device *device, int rank, void *runs) {
 static clnet_status train(run *self, int devices) {
     static const char *const names[] = {"0", "0,1", "0,1,2"};
     self->task.options.stream = devices == 3;
-    self->task.options.data_limit = devices == 3 ? 9 * 7 * (INPUTS + 1) * sizeof(float) : 0;
+    self->task.options.data_limit = devices == 3 ? 9 * 7 * 4 * (INPUTS + 1) : 0;
     clnet_device *device = NULL;
     assert_ok(clnet_device_create("pocl", names[devices - 1], &device));
     clnet_status status = train_as_rank(device, 0, self);
@@ -326,6 +326,9 @@ static void ranks_stop_together_and_go_on_from_the_file_of_the_first(void **stat
 // The states are made alike after 256 steps, at the end of that epoch, and the weights at the end.
 static void devices_do_not_drift_apart(void **state) {
     (void)state;
+#ifdef __SANITIZE_THREAD__
+    skip(); // it would double the time, and resuming sends the states in the same way
+#endif
     run runs[2][2];
     for (int spoilt = 0; spoilt < 2; spoilt++) {
         for (int rank = 0; rank < 2; rank++) {

@@ -60,10 +60,10 @@ static double run_pass(team *self, int which, double *accuracy) {
 // Between them the cases have every optimizer, clipping, decay, schedules and a frozen layer.
 static void losses_match_pytorch_on_any_team(void **unused) {
     (void)unused;
-    const team *teams[] = {&two, &uneven, &crowd};
+    const team teams[] = {two, uneven, crowd};
     for (int i = 0; i < PINNED_CASES; i++) {
         training_task task = pinned_task(&pinned_cases[i]);
-        team group = *teams[i % CN_COUNT(teams)];
+        team group = teams[i % CN_COUNT(teams)];
         start(&group, &task);
         for (clnet_epoch epoch = {.number = 1}; epoch.number <= PINNED_EPOCHS; epoch.number++) {
             epoch.loss = run_pass(&group, CN_TRAINING_PASS, &epoch.accuracy);
@@ -156,7 +156,7 @@ static void check_batch_norm(team group, int64_t batch, const int64_t *counts) {
     start(&group, &task);
     double wanted[] = {0.9 * 0, 0.9 * 1, 0}; // the running mean and variance, and the loss
     const float *own = x;
-    for (int i = 0; i < group.count; own += counts[i++]) {
+    for (int i = 0; i < cn_min(group.count, MOST_WORKERS); own += counts[i++]) {
         assert_int_equal(group.trainings[i].passes[CN_TRAINING_PASS].full_share.count, counts[i]);
         double count = (double)counts[i];
         double mean = 0;
@@ -182,15 +182,15 @@ static void check_batch_norm(team group, int64_t batch, const int64_t *counts) {
 
 static void batch_norm_uses_each_share_and_weighs_their_statistics(void **unused) {
     (void)unused;
-    check_batch_norm(two, 7, (int64_t[]){4, 3});
-    check_batch_norm(uneven, 16, (int64_t[]){4, 8, 4});
+    check_batch_norm(two, 7, (int64_t[MOST_WORKERS]){4, 3});
+    check_batch_norm(uneven, 16, (int64_t[MOST_WORKERS]){4, 8, 4});
 }
 
 static void batch_norm_is_never_left_one_example_of_several(void **unused) {
     (void)unused;
-    check_batch_norm(two, 2, (int64_t[]){2, 0});
-    check_batch_norm(two, 3, (int64_t[]){3, 0});
-    check_batch_norm(uneven, 5, (int64_t[]){2, 3, 0});
+    check_batch_norm(two, 2, (int64_t[MOST_WORKERS]){2, 0});
+    check_batch_norm(two, 3, (int64_t[MOST_WORKERS]){3, 0});
+    check_batch_norm(uneven, 5, (int64_t[MOST_WORKERS]){2, 3, 0});
 }
 
 // ---- Plans
@@ -231,7 +231,7 @@ static void buckets_lie_alike_whatever_the_device_and_the_share(void **unused) {
     const cn_target *targets[] = {&cpu, &gpu, &wide_cpu};
     const int64_t counts[] = {33, 1, 0};
     uint64_t digests[3];
-    for (int i = 0; i < group.count; i++) {
+    for (int i = 0; i < CN_COUNT(counts); i++) {
         assert_int_equal(group.trainings[i].passes[CN_TRAINING_PASS].full_share.count, counts[i]);
         cn_plan *plan = plan_for(group.trainings[i].graph, targets[i], CLNET_SCHEDULE_AUTO);
         assert_int_equal(step_of(plan)->buckets.count, 4);
@@ -264,7 +264,7 @@ static void most_gradients_can_leave_long_before_the_backward_pass_ends(void **u
     const cn_target *targets[] = {&one_core, &gpu};
     team group = two;
     build(&group, &task);
-    for (int i = 0; i < group.count; i++) {
+    for (int i = 0; i < 2; i++) {
         cn_plan *plan = plan_for(group.trainings[i].graph, targets[i], CLNET_SCHEDULE_AUTO);
         int64_t bytes[2] = {0, 0};
         CN_EACH (bucket, step_of(plan)->buckets)
