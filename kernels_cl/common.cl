@@ -32,18 +32,26 @@ typedef $position position;
         int phase, global const long *numbers, position unit, position end_unit
 #define BODY_ARGUMENTS shared, state, scratch, ring, local_memory, seed, step, ring_step, phase
 
-#if GROUP == 1
-#define BARRIER(fences)
-#elif defined(POCL_DEVICE_ADDRESS_BITS)
-// PoCL takes a branch that directly follows a barrier to go one way for the whole group, even when
-// it does not. A store that cannot be optimised away keeps the two apart.
-#define BARRIER(fences)                                                                            \
+// PoCL takes a branch to go one way for the whole group, even when it does not, if it directly
+// follows a barrier or ends a kernel that has one. A store that cannot be optimised away parts
+// them.
+#if GROUP > 1 && defined(POCL_DEVICE_ADDRESS_BITS)
+#define KEEP_APART                                                                                 \
     do {                                                                                           \
-        barrier(fences);                                                                           \
         volatile int apart = 0;                                                                    \
     } while (0)
 #else
-#define BARRIER(fences) barrier(fences)
+#define KEEP_APART
+#endif
+
+#if GROUP == 1
+#define BARRIER(fences)
+#else
+#define BARRIER(fences)                                                                            \
+    do {                                                                                           \
+        barrier(fences);                                                                           \
+        KEEP_APART;                                                                                \
+    } while (0)
 #endif
 #define ALL_MEMORY (CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 

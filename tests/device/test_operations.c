@@ -214,6 +214,16 @@ static void products(void **unused) {
     in_both_schedules(add_products);
 }
 
+// The last tile of each row is partly empty, and what lies beside it is written first.
+static void a_product_writes_nothing_beside_itself(void **unused) {
+    (void)unused;
+    clnet_graph *graph = clnet_graph_create();
+    clnet_value product =
+        clnet_matmul(graph, floats(graph, CN_SHAPE(512, 27)), floats(graph, CN_SHAPE(27, 19)));
+    probe_case(graph, "padded", cn_pad(graph, product, 1, 0, 13, 7));
+    check(graph, CLNET_SCHEDULE_WIDE, 1e-5);
+}
+
 static void views_concats_and_gathers(void **unused) {
     (void)unused;
     clnet_graph *graph = clnet_graph_create();
@@ -290,6 +300,7 @@ int main(void) {
         cmocka_unit_test(reductions),
         cmocka_unit_test(long_reductions),
         cmocka_unit_test(products),
+        cmocka_unit_test(a_product_writes_nothing_beside_itself),
         cmocka_unit_test(views_concats_and_gathers),
         cmocka_unit_test(random_draws_and_shuffles),
         cmocka_unit_test(states_commit_together),
