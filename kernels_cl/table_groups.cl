@@ -10,9 +10,13 @@ global const long *stage = table + $stages + first * 5;
 const position unit = group - (position)stage[4];
 const position end_unit = unit + 1;
 const long step = first_step;
-for (int phase = 0; phase < (steps > 0 ? $phases : 0); phase++) {
-    $call;
+if (steps > 0) {
+    // Left as a loop, this holds what is constant in every body in registers, all at once.
+#pragma unroll
+    for (int phase = 0; phase < $phases; phase++) {
+        $call;
 #if $phases > 1
-    BARRIER(ALL_MEMORY);
+        BARRIER(ALL_MEMORY);
 #endif
+    }
 }

@@ -3,6 +3,7 @@
 
 #include "emit/code.h"
 #include "emit/kernels.h"
+#include "plan/cost.h"
 
 #include <inttypes.h>
 
@@ -244,17 +245,27 @@ static clnet_status write_strands(emitter *e) {
     return CLNET_OK;
 }
 
+// The largest count or element that a stage's code works out, within one replica.
+static int64_t farthest_position(const cn_plan *plan, const cn_stage *stage) {
+    int64_t farthest = stage->kind == CN_STAGE_PRODUCT
+                           ? cn_max(cn_stage_points(stage, 0, stage->kept), cn_stage_terms(stage))
+                           : cn_stage_points(stage, 0, stage->rank);
+    CN_EACH (instruction, stage->code) {
+        if (instruction->access < 0)
+            continue;
+        cn_reach reach = cn_reach_of(stage, instruction);
+        int64_t first = cn_stage_number(plan, stage, cn_access_numbers(stage, instruction->access));
+        farthest = cn_max(farthest, cn_size_sum(first, reach.last - reach.first));
+    }
+    return farthest;
+}
+
 // GPUs work with 32-bit positions much faster, where those reach far enough.
 static const char *position_type(const cn_plan *plan) {
-    int64_t reach = cn_plan_device_bytes(plan);
+    int64_t reach = 0;
     for (int i = 0; i < plan->graph->routines.count; i++)
-        CN_EACH (stage, plan->routines[i].stages) {
-            reach = cn_max(reach, stage->kind == CN_STAGE_PRODUCT
-                                      ? cn_stage_terms(stage)
-                                      : cn_stage_points(stage, 0, stage->rank));
-            CN_EACH (access, stage->accesses)
-                reach = cn_max(reach, access->offset); // a draw's is in no buffer
-        }
+        CN_EACH (stage, plan->routines[i].stages)
+            reach = cn_max(reach, farthest_position(plan, stage));
     return plan->target.shape == CN_GPU_SHAPE && reach < INT32_MAX / 2 ? "int" : "long";
 }
 

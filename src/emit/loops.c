@@ -211,7 +211,7 @@ static const char *say_gpu_loops(const cn_body_writer *w) {
     cn_blank locate = {"locate", say_axes(w, "output", 0, stage->kept)};
     if (stage->kind == CN_STAGE_MAP)
         return FILL_FAMILY(w, cn_kernel_gpu_map, shift, outputs, locate,
-                           {"outer", cn_say_outer(w)});
+                           {"span", cn_say_number(w, CN_NUMBER_SPAN)}, {"outer", cn_say_outer(w)});
     bool along_terms = stage->tiling.inner_axis >= stage->kept;
     int apart = along_terms ? 1 : w->plan->target.group_size / stage->tiling.team;
     return FILL_FAMILY(w, cn_kernel_gpu_reduce, shift, outputs, locate,
@@ -239,7 +239,12 @@ static int64_t product_columns(const cn_tiling *tiling) {
 
 int64_t cn_product_local_slots(const cn_plan *plan, const cn_stage *stage) {
     return CN_PRODUCT_DEPTH *
-           (product_rows(plan, &stage->tiling) + 1 + product_columns(&stage->tiling)) / 2;
+           (product_rows(plan, &stage->tiling) + 2 + product_columns(&stage->tiling)) / 2;
+}
+
+// The elements that each work-item fetches of a slab this wide. They always come out even.
+static const char *say_slab_loads(const cn_body_writer *w, int64_t width) {
+    return cn_say_integer(w->writer, CN_PRODUCT_DEPTH * width / w->plan->target.group_size);
 }
 
 // Defines the indices of the row `top + r`.
@@ -272,7 +277,8 @@ static const char *say_product(const cn_body_writer *w) {
         w, on_cpu ? cn_kernel_cpu_product : cn_kernel_gpu_product,
         {"locate", say_digits(w, "unit", digits, rows + 2)}, {"tile_rows", tile_rows},
         {"tile_columns", tile_columns}, {"rows", cn_say_integer(writer, tiling->tile_rows)},
-        {"side", cn_say_integer(writer, tiling->tile_rows)},
+        {"left_loads", say_slab_loads(w, product_rows(w->plan, tiling))},
+        {"right_loads", say_slab_loads(w, product_columns(tiling))},
         {"columns", cn_say_integer(writer, tiling->tile_columns)},
         {"slab", cn_say_integer(writer, CN_PRODUCT_DEPTH)}, {"locate_row", say_row(w)},
         {"row_count", row_count}, {"row_offset", cn_say_row_offset(w)},

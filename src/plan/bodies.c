@@ -5,6 +5,10 @@
 // Past these, writing every stage out with its own constants costs more compiling than it gains.
 enum { MOST_WRITTEN_STAGES = 64, MOST_WRITTEN_INSTRUCTIONS = 2048, MOST_WRITTEN_BARRIERS = 32 };
 
+// A GPU finds its indices by dividing, which is slow unless the extents are constants. So stages of
+// this many points share a body only if their extents are the same.
+enum { LARGE_GPU_STAGE = 1 << 20 };
+
 int64_t cn_stage_number(const cn_plan *plan, const cn_stage *stage, int number) {
     int first_access = cn_access_numbers(stage, 0);
     int first_instruction = cn_instruction_numbers(stage, 0);
@@ -46,6 +50,10 @@ static clnet_status describe(const cn_plan *plan, const cn_stage *stage, cn_aren
                   t->wraps,           stage->first_row_axis};
     key->count = 0;
     CN_TRY(push_all(arena, key, head, CN_COUNT(head)));
+    if (plan->target.shape == CN_GPU_SHAPE &&
+        cn_stage_points(stage, 0, stage->rank) >= LARGE_GPU_STAGE)
+        for (int axis = 1; axis < stage->rank; axis++)
+            CN_TRY(CN_PUSH(arena, *key, (int)cn_min(stage->extents[axis], INT32_MAX)));
     CN_EACH (in, stage->code) {
         int words[] = {(int)in->action, (int)in->type,   in->detail, in->operands[0],
                        in->operands[1], in->operands[2], -1,         -1};

@@ -65,7 +65,7 @@ static int64_t parts_worth_making(const cn_plan *plan, cn_stage *stage) {
     if (seconds / (double)stage->groups - filled < 2 * least_gain(plan))
         return 1;
     return cn_min(cn_divide_up(groups_to_fill(plan, stage), stage->groups),
-                  stage->extents[stage->kept] / LEAST_PART_TERMS);
+                  cn_min(stage->extents[stage->kept], cn_stage_terms(stage) / LEAST_PART_TERMS));
 }
 
 static clnet_status split_long_reductions(cn_plan *plan, cn_routine_plan *routine) {

@@ -104,7 +104,7 @@ typedef struct {
     int64_t split_terms;
 
     cn_tiling tiling;
-    int64_t span;        // CPU shape: elements of the outer axis in one unit
+    int64_t span;        // in one unit: elements of the outer axis, or a GPU map's pieces
     int64_t units;       // independent pieces of work
     double work;         // the cost model's count of operations, idle lanes included
     int phases;          // GPU shape: a barrier follows each

@@ -13,7 +13,9 @@ enum {
     LIGHT_COST = 16,       // inner code this cheap is bound by memory or by its accumulators
     TERMS_AT_ONCE = 4,
     USUAL_TILE_ROWS = 6,
-    LEAST_TERMS = 4, // for each work-item of a team
+    LEAST_TERMS = 4,   // for each work-item of a team
+    SECTOR_FLOATS = 8, // a GPU fetches no fewer
+    LARGEST_SIDE = 4,  // of the outputs that one work-item of a GPU's product holds
 };
 
 static bool is_strided(int64_t stride) {
@@ -210,10 +212,12 @@ static void tile_gpu_loops(const cn_plan *plan, cn_stage *stage, int64_t wanted_
     // Teams grow until the groups are full. Alone in a launch, a stage's teams all fit one group,
     // since their partial results share its local memory.
     int team = 1;
+    // Neighbouring outputs are read together. Fewer of them in a group make more groups.
+    int64_t least_outputs = cn_min(wanted_groups > 1 ? SECTOR_FLOATS : CN_WARP, outputs);
     while (2 * team <= most_team && terms >= 2 * (int64_t)team * LEAST_TERMS) {
         bool idle_items = cn_size_product(outputs, 2 * (int64_t)team) <= wanted_groups * group;
         bool grows = along_terms ? idle_items || (wanted_groups > 1 && team < CN_WARP)
-                                 : idle_items && group / (2 * team) >= cn_min(CN_WARP, outputs);
+                                 : idle_items && group / (2 * team) >= least_outputs;
         if (!grows)
             break;
         team *= 2;
@@ -224,9 +228,14 @@ static void tile_gpu_loops(const cn_plan *plan, cn_stage *stage, int64_t wanted_
                                 .outer_width = 1,
                                 .team = team};
     stage->phases = 1 + (team > 1) + (team > CN_FOLD_WIDTH);
-    stage->units = cn_divide_up(outputs, group / team);
+    int64_t pieces = cn_divide_up(outputs, group / team);
+    // A rare map's groups start in every step, mostly to find nothing to do, so it gets few.
+    bool is_rare = stage->kind == CN_STAGE_MAP && stage->period > 1 && wanted_groups > 1;
+    stage->span = is_rare ? cn_min(stage->period, cn_divide_up(pieces, wanted_groups)) : 1;
+    stage->span = cn_max(1, stage->span);
+    stage->units = cn_divide_up(pieces, stage->span);
     stage->work =
-        (double)stage->units * group *
+        (double)pieces * group *
         ((double)cn_divide_up(terms, team) * code_cost(stage, 0, stage->inner_count, 0, 1) +
          code_cost(stage, stage->inner_count, stage->code.count, 0, 1));
 }
@@ -237,10 +246,12 @@ static void tile_gpu_product(const cn_plan *plan, cn_stage *stage, int64_t wante
     int team = 1;
     while (team * team < group)
         team *= 2;
-    // The largest tile that still leaves a group for each compute unit.
-    for (int side = 4; side >= 1; side /= 2) {
-        stage->tiling = (cn_tiling){columns, columns, 1, 1, side, side, team, false, true, true};
-        stage->units = count_tiles(stage, (int64_t)side * (group / team), (int64_t)side * team);
+    // The largest tile that still leaves a group for each compute unit, and is not mostly empty.
+    for (int side = LARGEST_SIDE; side >= 1; side /= 2) {
+        int high = cn_power_of_two_above(cn_divide_up(cn_product_rows(stage), group / team), side);
+        int wide = cn_power_of_two_above(cn_divide_up(stage->extents[columns], team), side);
+        stage->tiling = (cn_tiling){columns, columns, 1, 1, high, wide, team, false, true, true};
+        stage->units = count_tiles(stage, (int64_t)high * (group / team), (int64_t)wide * team);
         if (stage->units >= wanted_groups)
             break;
     }
