@@ -5,6 +5,24 @@
     cn_cl_check(clSetKernelArg(kernel, index, sizeof(type), &(type){value}),                       \
                 "setting a kernel's argument")
 
+clnet_status cn_check_group_size(clnet_session *session) {
+    size_t planned = (size_t)session->plan->target.group_size;
+    size_t least = planned;
+    for (int i = 0; planned > 1 && i < session->program.kernel_count; i++) {
+        size_t allowed = 0;
+        CN_TRY(cn_cl_check(
+            clGetKernelWorkGroupInfo(session->kernels[i], cn_device_id(session->device),
+                                     CL_KERNEL_WORK_GROUP_SIZE, sizeof allowed, &allowed, NULL),
+            "asking for a kernel's largest group"));
+        least = allowed < least ? allowed : least;
+    }
+    if (least == planned)
+        return CLNET_OK;
+    session->group_limit = (int)cn_max(1, (int64_t)least);
+    return CN_FAIL(CLNET_ERROR_DEVICE, "a kernel allows only %zu of %zu work-items", least,
+                   planned);
+}
+
 clnet_status cn_bind_kernels(clnet_session *session) {
     for (int i = 0; i < session->program.kernel_count; i++) {
         cl_kernel kernel = session->kernels[i];

@@ -11,11 +11,12 @@
 #include "runtime/target.h"
 #include "runtime/team.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 static clnet_status plan_for(clnet_device *device, const clnet_graph *graph,
                              const clnet_session_options *given, clnet_session_options *options,
-                             cn_plan **plan) {
+                             int group_limit, cn_plan **plan) {
     *plan = NULL;
     CN_TRY(clnet_graph_status(graph));
     if (!device)
@@ -23,6 +24,8 @@ static clnet_status plan_for(clnet_device *device, const clnet_graph *graph,
     CN_TRY(cn_sized_read(options, sizeof *options, given, "clnet_session_options"));
     cn_target target;
     CN_TRY(cn_describe_target(device, &target));
+    while (target.group_size > group_limit)
+        target.group_size /= 2;
     clnet_status status = cn_plan_create(graph, &target, options->schedule, plan);
     return status == CLNET_ERROR_DEVICE ? cn_error_at(status, "%s", cn_device_name(device))
                                         : status;
@@ -32,7 +35,7 @@ clnet_status cn_session_check_fit(clnet_device *device, const clnet_graph *graph
                                   const clnet_session_options *options) {
     clnet_session_options full;
     cn_plan *plan = NULL;
-    clnet_status status = plan_for(device, graph, options, &full, &plan);
+    clnet_status status = plan_for(device, graph, options, &full, INT_MAX, &plan);
     cn_plan_destroy(plan);
     return status;
 }
@@ -67,7 +70,7 @@ clnet_status clnet_graph_plan(clnet_device *device, const clnet_graph *graph,
         return CN_FAIL(CLNET_ERROR_INPUT, "%d is not a clnet_plan_format", (int)format);
     clnet_session_options full;
     cn_plan *plan = NULL;
-    CN_TRY(plan_for(device, graph, options, &full, &plan));
+    CN_TRY(plan_for(device, graph, options, &full, INT_MAX, &plan));
     cn_text written = {0};
     clnet_status status = write_plan(plan, format, &written);
     if (status == CLNET_OK)
@@ -102,6 +105,7 @@ static clnet_status compile(clnet_session *session) {
         session->kernels[i] = clCreateKernel(session->binary, cn_kernel_name(i).text, &code);
         CN_TRY(cn_cl_check(code, "creating a kernel"));
     }
+    CN_TRY(cn_check_group_size(session));
     CN_TRY(cn_bind_kernels(session));
     CN_TRY(cn_warm_kernels(session));
     if (!cached)
@@ -128,7 +132,7 @@ static clnet_status start(clnet_session *session, const clnet_graph *graph,
                           const clnet_session_options *given) {
     double began = cn_clock_seconds();
     clnet_session_options options;
-    CN_TRY(plan_for(session->device, graph, given, &options, &session->plan));
+    CN_TRY(plan_for(session->device, graph, given, &options, session->group_limit, &session->plan));
     session->seed = options.seed;
     session->routine_count = graph->routines.count;
     if (options.resettable)
@@ -158,22 +162,32 @@ static clnet_status start(clnet_session *session, const clnet_graph *graph,
     return options.profile ? start_timing(session, options.profile) : CLNET_OK;
 }
 
+// Starts again with smaller groups if a compiled kernel allows fewer work-items than its device.
+static clnet_status create(clnet_device *device, const clnet_graph *graph,
+                           const clnet_session_options *options, int group_limit,
+                           clnet_session **session) {
+    clnet_session *made = calloc(1, sizeof *made);
+    if (!made)
+        return CN_OUT_OF_MEMORY();
+    made->device = device;
+    made->group_limit = group_limit;
+    clnet_status status = start(made, graph, options);
+    if (status == CLNET_OK) {
+        *session = made;
+        return CLNET_OK;
+    }
+    int allowed = made->group_limit;
+    clnet_session_destroy(made);
+    return allowed < group_limit ? create(device, graph, options, allowed, session) : status;
+}
+
 clnet_status clnet_session_create(clnet_device *device, const clnet_graph *graph,
                                   const clnet_session_options *options, clnet_session **session) {
     if (!session)
         return CN_FAIL(CLNET_ERROR_INPUT, "clnet_session_create: `session` is NULL");
     *session = NULL;
     CN_TRY(cn_team_refuse(device, "a session"));
-    clnet_session *made = calloc(1, sizeof *made);
-    if (!made)
-        return CN_OUT_OF_MEMORY();
-    made->device = device;
-    clnet_status status = start(made, graph, options);
-    if (status == CLNET_OK)
-        *session = made;
-    else
-        clnet_session_destroy(made);
-    return status;
+    return create(device, graph, options, INT_MAX, session);
 }
 
 static clnet_status reset(clnet_session *session, uint64_t seed) {

@@ -16,6 +16,7 @@ struct clnet_session {
     clnet_device *device;
     cn_plan *plan; // its graph's arrays were the caller's, and are gone once they are uploaded
     cn_program program;
+    int group_limit; // work-items, as far as its kernels are known to allow
     uint64_t seed;
     int routine_count;     // without those that planning added
     cn_progress *progress; // by routine
@@ -73,6 +74,9 @@ clnet_status cn_keep_first_state(clnet_session *session);
 clnet_status cn_upload_first_state(clnet_session *session);
 
 // ---- launch.c
+
+// Fails, and lowers `group_limit`, if a kernel cannot run in groups of the planned size.
+clnet_status cn_check_group_size(clnet_session *session);
 
 // Gives each kernel the arguments that never change.
 clnet_status cn_bind_kernels(clnet_session *session);
