@@ -114,3 +114,7 @@ foreach(source ${python_tests})
             --basetemp=${CMAKE_CURRENT_BINARY_DIR}/${name} ${CMAKE_CURRENT_SOURCE_DIR}/${source}
     ENVIRONMENT CLNET_RUN=$<TARGET_FILE:clnet-run>)
 endforeach()
+
+if(NOT CLNET_SANITIZE)
+  add_subdirectory(gpu)
+endif()
