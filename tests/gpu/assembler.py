@@ -6,10 +6,17 @@ import os
 import re
 import shutil
 import subprocess
+from typing import NamedTuple
 
 import pytest
 
-CARDS = {"h100": "sm_90", "rtx2080": "sm_75"}
+
+class Card(NamedTuple):
+    architecture: str
+    units: int
+
+
+CARDS = {"h100": Card("sm_90", 132), "rtx2080": Card("sm_75", 46)}
 LIBRARY = "/usr/lib/clc/nvptx64--nvidiacl.bc"
 
 # A launch with this many points is worth a whole card. A tiled product's come sixteen at a time.
@@ -40,7 +47,7 @@ def ptx_of(source):
 
 def assemble(source, card):
     """Gives each kernel's registers. ptxas itself refuses too much local or constant memory."""
-    command = f"ptxas -v -arch={CARDS[card]} -o /dev/null /dev/stdin"
+    command = f"ptxas -v -arch={CARDS[card].architecture} -o /dev/null /dev/stdin"
     log = output_of(command.split(), ptx_of(source)).stderr
     registers = {}
     for part in log.split("Compiling entry function ")[1:]:

@@ -20,6 +20,8 @@ clnet_status fences_start(fences *around, clnet_session *session, launch_argumen
             return CLNET_ERROR_MEMORY;
     }
     allow(around, CN_POOL_RING, 0, sizeof(int32_t)); // the failure word
+    if (session->plan->strands)
+        allow(around, CN_POOL_RING, CN_RING_HEADER, session->plan->strands->ring_bytes);
     return CLNET_OK;
 }
 
@@ -35,12 +37,13 @@ static copies copies_of(const fences *around, const cn_routine_plan *routine, co
     const cn_plan *plan = around->session->plan;
     const launch_arguments *given = &around->arguments;
     int64_t replicas = plan->graph->replicas;
+    int64_t scratches = routine == plan->strands ? plan->strand_groups : replicas;
     int64_t drained = given->ring_step / stage->period;
     switch (buffer->pool) {
     case CN_POOL_SHARED: return (copies){0, 1, 0};
     case CN_POOL_STATE: return (copies){0, replicas, plan->state_bytes};
     case CN_POOL_SCRATCH:
-        return (copies){0, routine->local_scratch ? 0 : replicas, routine->scratch_bytes};
+        return (copies){0, routine->local_scratch ? 0 : scratches, routine->scratch_bytes};
     default:
         return (copies){(given->first_step / stage->period - drained) * replicas,
                         ((given->first_step + given->steps) / stage->period - drained) * replicas,

@@ -66,6 +66,14 @@ static void add_product(clnet_graph *graph) {
         clnet_matmul(graph, floats(graph, CN_SHAPE(13, 17)), floats(graph, CN_SHAPE(17, 11))));
 }
 
+// A serial launch follows the product's. With an input it is a call, and so is tabled.
+static void add_mixture(clnet_graph *graph) {
+    clnet_value x =
+        clnet_matmul(graph, floats(graph, CN_SHAPE(13, 17)), floats(graph, CN_SHAPE(17, 11)));
+    x = cn_binary(graph, CN_ADD, x, clnet_input(graph, "zeros", CLNET_F32, 1, (int64_t[]){11}));
+    probe_case(graph, "centred", cn_binary(graph, CN_SUB, x, sum(graph, x, 3)));
+}
+
 static void add_products(clnet_graph *graph) {
     add_product(graph);
     add_product(graph);
@@ -84,7 +92,8 @@ static const struct {
     int steps;
 } graphs[] = {{"relay", add_relay, 3},           {"maps", add_maps, 2},
               {"reductions", add_reductions, 2}, {"long", add_long_arrays, 2},
-              {"product", add_product, 1},       {"products", add_products, 1}};
+              {"product", add_product, 1},       {"products", add_products, 1},
+              {"mixture", add_mixture, 1}};
 
 static const char *const schedules[] = {[CLNET_SCHEDULE_AUTO] = "auto",
                                         [CLNET_SCHEDULE_RESIDENT] = "resident",

@@ -11,6 +11,7 @@ from assembler import CARDS, assemble, assert_fills, needs_ptxas
 from runner import PATIENCE, PROGRAM, ROOT, saved
 
 from benchmarks import tree
+from benchmarks.workloads import GRID
 
 FULL = os.environ.get("CLNET_TEST_FULL") == "1"
 
@@ -61,6 +62,11 @@ def spiking_test():
     return ["infer", saved("model.json", model), *images(MNIST, 256), "--spiking-steps", 30]
 
 
+def sweep():
+    grid = ["--depth", ",".join(map(str, GRID.depths)), "--width", ",".join(map(str, GRID.widths))]
+    return ["sweep", *images((64,), 1797), *grid, "--seeds", GRID.seeds, "--batch", GRID.batch]
+
+
 MNIST, CIFAR = (1, 28, 28), (3, 32, 32)
 SMALL = {
     "pes-10": lambda: simulation("pes", 10),
@@ -69,6 +75,7 @@ SMALL = {
     "tree-64": lambda: call(64),
     "tree-256": lambda: call(256),
     "mlp": lambda: training("mlp", MNIST, 64, with_data=True),
+    "sweep": sweep,
 }
 LARGE = {
     "pes-1000": lambda: simulation("pes", 1000),
@@ -89,7 +96,7 @@ def planned(words, card):
 @pytest.mark.parametrize("workload", SMALL | LARGE)
 def test_workload(workload, card):
     plan, source = planned((SMALL | LARGE)[workload](), card)
-    units = {"h100": 132, "rtx2080": 46}[card]
+    units = CARDS[card].units
     assert plan.startswith(f"GPU kernel shape, groups of 256, {units} compute units")
     assert "typedef int position;" in source
     registers = assemble(source, card)
@@ -102,7 +109,7 @@ def test_workload(workload, card):
 def test_a_plan_for_a_small_card_does_not_fill_a_large_one():
     plan, _ = planned(LARGE["mnist-conv"](), "rtx2080")
     with pytest.raises(AssertionError, match="too few groups"):
-        assert_fills(plan, 132)
+        assert_fills(plan, CARDS["h100"].units)
 
 
 MANY = range(300)

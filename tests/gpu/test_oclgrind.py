@@ -1,6 +1,7 @@
-"""The GPU shape under Oclgrind, with NVIDIA's limits. The watched_*.c files say what it is shown."""
+"""The GPU shape under Oclgrind, with NVIDIA's limits. See also watched_*.c."""
 
 import functools
+import json
 import os
 import re
 import subprocess
@@ -11,7 +12,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper
 from onnx_files import save_model
-from runner import MPES, PATIENCE, PROGRAM, ROOT, run, saved
+from runner import MPES, PATIENCE, PROGRAM, ROOT, report, run, saved
 
 WATCHED = PROGRAM.parent / "tests/gpu"
 OCLGRIND = """oclgrind --data-races --uniform-writes --uninitialized --check-api --max-errors 4
@@ -24,7 +25,7 @@ def _in_a_fresh_folder(tmp_path, monkeypatch):
 
 
 def watch(program, *words, units=2, group=1024, local=49152, **variables):
-    """Fails on any finding, and gives what the run reached."""
+    """Fails on any finding. Gives what the run reached, and leaves its own output in stdout.txt."""
     environment = {name: value for name, value in os.environ.items() if "CLNET_" not in name}
     environment |= {"CLNET_CACHE": "off", "CLNET_DRIVER_CHECK": "off"} | variables
     limits = ["--compute-units", units, "--max-wgsize", group, "--local-mem-size", local]
@@ -48,6 +49,7 @@ def watch(program, *words, units=2, group=1024, local=49152, **variables):
     # Oclgrind leaves the exit status alone.
     assert not findings, findings
     assert done.returncode == 0, done.stderr
+    Path("stdout.txt").write_text(re.sub(r"^reached .*\n", "", done.stdout, flags=re.M))
     return set(re.findall(r"^reached (.*)", done.stdout, re.M))
 
 
@@ -59,7 +61,8 @@ def job(words, out, *more, **settings):
     """The answers must be those of the ordinary device, in the other shape."""
     reached = watch("clnet-run", *words, *more, "--out", f"found{out}", **settings)
     run(*words, "--out", f"wanted{out}", CLNET_TARGET="cpu")
-    with np.load("found.npz") as found, np.load("wanted.npz") as wanted:
+    arrays = ".weights.npz" if out == ".json" else out
+    with np.load(f"found{arrays}") as found, np.load(f"wanted{arrays}") as wanted:
         assert list(found) == list(wanted) != []
         for name, array in wanted.items():
             np.testing.assert_allclose(found[name], array, rtol=1e-4, atol=1e-6, err_msg=name)
@@ -107,6 +110,36 @@ def train_in_a_team():
     return job(training([7]), ".json", "--device", "0,1", "--schedule", "resident", group=16)
 
 
+def sweep():
+    """Six networks, for the four groups of one compute unit."""
+    x = np.random.default_rng(0).normal(size=(7, 3)).astype("f4")
+    np.savez("data.npz", x_train=x, y_train=np.arange(7) % 2)
+    words = [
+        "sweep",
+        "--data",
+        "data.npz",
+        "--width",
+        "3,9",
+        "--seeds",
+        3,
+        "--epochs",
+        1,
+        "--lr",
+        0.1,
+    ]
+    reached = watch("clnet-run", *words, "--json", units=1, group=8)
+    found, wanted = (
+        {(*one["hidden"], one["seed"]): one["validation_loss"] for one in ranking["models"]}
+        for ranking in (
+            json.loads(Path("stdout.txt").read_text()),
+            report(*words, CLNET_TARGET="cpu"),
+        )
+    )
+    assert len(found) == 6
+    assert found == pytest.approx(wanted, rel=1e-4)
+    return reached
+
+
 # Smaller groups take less time, and leave other parts of a tile empty.
 CASES = {
     "maps-resident": graph("maps", "resident"),
@@ -116,6 +149,7 @@ CASES = {
     "reductions-tabled": graph("reductions", "no-batch", group=64),
     "long-arrays": graph("long", "wide"),
     "products": graph("products", "wide"),
+    "mixture": graph("mixture", "auto", group=64),
     "little-local-memory": graph("relay", "resident", local=1024),
     "kernels-allow-24": graph("product", "wide", CLNET_TEST_KERNEL_GROUP="24"),
     "kernels-allow-1": graph("product", "wide", CLNET_TEST_KERNEL_GROUP="1"),
@@ -123,6 +157,7 @@ CASES = {
     "infer": infer,
     "train": train,
     "train-in-a-team": train_in_a_team,
+    "sweep": sweep,
 }
 
 
@@ -133,7 +168,7 @@ def reached_by(case):
 
 @pytest.mark.parametrize("case", CASES)
 def test_no_finding_and_the_right_answers(case):
-    assert "launch.cl" in reached_by(case)
+    assert any(name.startswith("gpu_") for name in reached_by(case))
 
 
 def test_groups_shrink_to_what_the_kernels_allow():
@@ -151,6 +186,7 @@ WAYS = {
     "resident, local scratch, tabled",
     "resident, global scratch, written out",
     "products in one launch",
+    "several strands in a group",
     "split reduction",
     "map of several pieces",
     "groups of 256",

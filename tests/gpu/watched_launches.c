@@ -41,6 +41,15 @@ static void report_launch(const cn_routine_plan *routine, const cn_launch *launc
         report_stage(&routine->stages.items[i]);
 }
 
+// Any group may take any strand.
+static void allow_strands(fences *around) {
+    const cn_routine_plan *strands = session->plan->strands;
+    if (arguments.end > session->plan->strand_groups)
+        printf("reached several strands in a group\n");
+    CN_EACH (stage, strands->stages)
+        fences_allow(around, strands, stage);
+}
+
 static void allow_launch(fences *around, cl_kernel kernel) {
     for (int index = 0; index < session->plan->graph->routines.count; index++) {
         const cn_routine_plan *routine = &session->plan->routines[index];
@@ -74,6 +83,8 @@ static clnet_status prepare_launch(fences *around, cl_kernel kernel) {
     for (cn_pool pool = 0; pool < CN_POOL_COUNT; pool++)
         if (pool != CN_POOL_SCRATCH)
             CN_TRY(rewrite(around->pools[pool], pool, &around->arena));
+    if (arguments.steps > 0 && session->plan->strands)
+        allow_strands(around);
     if (arguments.steps > 0)
         allow_launch(around, kernel);
     return fences_raise(around);
