@@ -14,6 +14,7 @@ from runner import ROOT, run, saved
 
 GPU = {"CLNET_TARGET": "gpu"}
 CPU = {"CLNET_TARGET": "cpu"}
+TWO_DEVICES = CPU | {"POCL_DEVICES": "basic basic", "CLNET_PLATFORM": "pocl", "CLNET_DEVICE": "0,1"}
 OWN_CACHE = {"CLNET_CACHE": None, "CLNET_CACHE_DIR": ".", "CLNET_DRIVER_CHECK": "off"}
 
 
@@ -65,9 +66,9 @@ def cifar_images():
     return "../cifar"
 
 
-def table():
+def table(count=8):
     """As a spreadsheet saves it where the decimal mark is a comma."""
-    rows = [";".join(f"{n:.2f}" for n in x) + ";" + "é="[i % 2] for i, x in enumerate(noise(8, 4))]
+    rows = [";".join(f"{n:.2f}" for n in x) + ";" + "é="[i % 2] for i, x in enumerate(noise(count, 4))]
     text = "\r\n".join(["Title", "a;b;c;d;Größe", *rows]).replace(".", ",")
     Path("table.csv").write_text(text, encoding="cp1252")
     return "../table.csv"
@@ -80,7 +81,7 @@ def dense_onnx():
 
 
 DENSE = {"type": "dense", "outputs": 2}
-TRAINING = "--epochs 2 --batch 4 --optimizer sgd --json"
+TRAINING = "--batch 4 --optimizer sgd --json"
 
 
 # ---- Jobs that run
@@ -118,7 +119,7 @@ def score():
 
 
 def train(examples=8):
-    command = f"train {model(DENSE)} --data {points(examples)} {TRAINING} --out out.json"
+    command = f"train {model(DENSE)} --data {points(examples)} {TRAINING} --epochs 2 --out out.json"
     return Job(f"{command} --checkpoint run.ckpt --log log.csv", earlier("log.csv"), CPU)
 
 
@@ -137,6 +138,30 @@ def predictions():
     return Job(f"infer ../out.onnx --data {table()} --out p.csv --json", earlier("p.csv"), CPU)
 
 
+def sweep():
+    command = f"sweep --data {table(20)} --depth 1 --width 2 --seeds 2 --epochs 2 --out best.onnx"
+    return Job(f"{command} --json", earlier("best.onnx"), CPU)
+
+
+def shared_training():
+    return train()._replace(variables=TWO_DEVICES)
+
+
+def shared_sweep():
+    return sweep()._replace(variables=TWO_DEVICES)
+
+
+def shared_simulation():
+    command = f"simulate {network()} --time 1e-2 --replicas 2 --out out.npz --checkpoint run.ckpt"
+    return Job(f"{command} --json", earlier("out.npz"), TWO_DEVICES)
+
+
+def overlapped_training():
+    """Its gradients are large enough for a thread to exchange them."""
+    path = model({"type": "dense", "outputs": 256}, {"type": "dense", "outputs": 384}, DENSE)
+    return Job(f"train {path} --data {points()} {TRAINING} --out out.json", {}, TWO_DEVICES)
+
+
 def clblast_product():
     nodes = [make_node("MatMul", ["x", "w"], ["y"])]
     save_model(nodes, {"x": (TensorProto.FLOAT, [128, 128])}, ["y"], w=noise(128, 128))
@@ -146,8 +171,9 @@ def clblast_product():
 
 
 RUNS = [simulate, resumed_simulation, infer, profiled_inference, score, train, streamed_training]
+RUNS += [sweep, shared_training, shared_simulation]
 if FULL:
-    RUNS += [training_on_a_table, predictions, clblast_product]
+    RUNS += [training_on_a_table, predictions, shared_sweep, overlapped_training, clblast_product]
 
 
 # ---- Plans, which reach the rest of the front ends and the planner without compiling

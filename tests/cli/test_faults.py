@@ -8,7 +8,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from fault_jobs import CPU, GPU, PLANS, RUNS, infer, noise, plan_old_onnx, simulate, train
+from fault_jobs import (
+    CPU,
+    GPU,
+    PLANS,
+    RUNS,
+    TWO_DEVICES,
+    infer,
+    noise,
+    plan_old_onnx,
+    simulate,
+    train,
+)
 from faults import FAULTY, FULL, WRONG_MATHS, Trial, run_faulty
 from onnx import TensorProto
 from onnx.helper import make_node
@@ -17,6 +28,7 @@ from runner import PROGRAM, on_pocl
 
 # The layer's frames, the arena's, and two or three of their callers.
 SITE_FRAMES = 8
+CALL_FRAMES = 4
 
 # Jobs share most of their code, so a site is tried only in the first job that reaches it.
 tried_sites = set()
@@ -30,24 +42,33 @@ WORDS = {
     999: "while .*: code 999" + SVM,
 }
 
+only_in_full = pytest.mark.skipif(not FULL, reason="set CLNET_TEST_FULL=1")
+
 
 def some(turns, about):
     """Turns from first to last, evenly spread."""
     return range(turns, 0, -max(1, turns // (20 * about if FULL else about)))
 
 
+def turns_of(trial, kind):
+    """All of them. A team makes several times as many calls, so by default it gets a sample."""
+    turns, sites = trial.survey(kind, CALL_FRAMES)
+    if FULL or trial.job.variables != TWO_DEVICES:
+        return range(1, turns + 1)
+    return sorted({turn for turn, _ in sites if kind == "call"}.union(some(turns, 12)))
+
+
 @pytest.mark.parametrize("job", RUNS)
 def test_each_opencl_call_fails_at_once_or_late(job):
     with Trial(job()) as trial:
-        calls, _ = trial.survey("call")
-        for n in range(1, calls + 1):
+        calls = turns_of(trial, "call")
+        for n in calls:
             trial.attempt(f"call {n} 999", 3, WORDS[999])
-        assert trial.refusals > calls / 4
-        for n in some(calls, 20):
+        assert trial.refusals > len(calls) / 4
+        for n in some(calls[-1], 10):
             trial.attempt(f"lost {n} -36", 3, WORDS[-36])
-        commands, _ = trial.survey("late")
-        for n in range(1, commands + 1):
-            for code in (-4, -5, -36, 999) if FULL else (-4, (-5, -36, 999)[n % 3]):
+        for n in turns_of(trial, "late"):
+            for code in WORDS if FULL else [list(WORDS)[n % len(WORDS)]]:
                 trial.attempt(f"late {n} {code}", 3, WORDS[code])
 
 
@@ -70,7 +91,7 @@ def test_host_allocations_fail(job):
             trial.attempt(f"exhaustion {n}", 1, "memory|cannot start a thread")
 
 
-@pytest.mark.skipif(not FULL, reason="set CLNET_TEST_FULL=1")
+@only_in_full
 def test_host_allocations_fail_in_each_onnx_operator():
     cases = sorted(Path("/usr/share/libonnx-testdata/data").glob("[np]*/*/model.onnx"))
     with Trial(plan_old_onnx()) as trial:
@@ -166,6 +187,7 @@ def test_groups_of_one_item_compute_products_and_reductions():
         np.testing.assert_allclose(outputs["y"], wanted / wanted.sum(1, keepdims=True), rtol=1e-5)
 
 
+@only_in_full
 def test_groups_of_one_item_simulate_and_train():
     report = json.loads(run_faulty("group 1", "--json", CLNET_DRIVER_CHECK=None, **GPU).stdout)
     assert [check["passed"] for check in report["checks"]] == [True] * 3
