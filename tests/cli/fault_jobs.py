@@ -68,7 +68,9 @@ def cifar_images():
 
 def table(count=8):
     """As a spreadsheet saves it where the decimal mark is a comma."""
-    rows = [";".join(f"{n:.2f}" for n in x) + ";" + "é="[i % 2] for i, x in enumerate(noise(count, 4))]
+    rows = [
+        ";".join(f"{n:.2f}" for n in x) + ";" + "é="[i % 2] for i, x in enumerate(noise(count, 4))
+    ]
     text = "\r\n".join(["Title", "a;b;c;d;Größe", *rows]).replace(".", ",")
     Path("table.csv").write_text(text, encoding="cp1252")
     return "../table.csv"
