@@ -17,6 +17,7 @@ from test_checkpoints import (
     simulate,
     wait_for_a_new_checkpoint,
 )
+from test_sweep import classifying
 
 MODULE = PROGRAM.with_name("clnet-mpi.so")
 needs_mpi = pytest.mark.skipif(not MODULE.exists(), reason="this build has no MPI")
@@ -112,6 +113,21 @@ def test_killing_a_rank_ends_the_job_and_leaves_a_checkpoint(training):
     found = report(*training, "--epochs", epochs, *SAVING, **BASIC)
     assert found["restored_steps"] >= steps > 0
     assert found["restored_steps"] + found["steps"] == 5 * epochs
+
+
+@needs_mpi
+@on_pocl
+def test_two_ranks_give_the_sweep_of_one_device():
+    words = (*classifying(), "--data", Path("trees.csv").absolute())
+    found = shared_report(*words, "--out", "best.npz", "--plot", "grid.svg")
+    wanted = report(*words)
+    assert places(found) == [(0, 0), (1, 1)]
+    assert (found["confusion"], found["steps"]) == (wanted["confusion"], wanted["steps"])
+    for ours, theirs in zip(found["models"], wanted["models"], strict=True):
+        assert ours.pop("hidden") == theirs.pop("hidden")
+        assert ours == pytest.approx(theirs, rel=1e-4)
+    assert Path("best.npz").exists()
+    assert Path("grid.svg").exists()
 
 
 @needs_mpi

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from samples import BIAS, PATIENCE, ROOT, WEIGHT, weights_of
+from samples import BIAS, PATIENCE, ROOT, WEIGHT, run_python, weights_of
 
 import clnet
 
@@ -58,6 +58,8 @@ def test_it_gives_what_the_command_line_gives(dense, blobs):
         found = clnet.train(dense, **data, **options)
         assert Path("found.onnx").read_bytes() == Path("wanted.onnx").read_bytes()
         assert json.loads(json.dumps(found)).keys() == wanted.keys()
+        assert found["devices"][0].keys() == wanted["devices"][0].keys()
+        found["devices"][0]["busy_share"] = wanted["devices"][0]["busy_share"]
         for key in wanted.keys() - {"epochs", "profile"}:
             assert found[key] == wanted[key] or key.endswith(("_seconds", "_share")), key
         for ours, theirs in zip(found["epochs"], wanted["epochs"], strict=True):
@@ -69,6 +71,25 @@ def test_it_gives_what_the_command_line_gives(dense, blobs):
     assert_array_equal(weights_of("found.onnx")["bias"], BIAS)
     assert json.loads(Path("trace.json").read_text())["traceEvents"]
     assert len(Path("log.csv").read_text().splitlines()) == 4
+
+
+def test_two_devices_share_the_training(dense, blobs):
+    x, y = blobs
+    np.savez("blobs.npz", x_train=x, y_train=y)
+    source = """
+import clnet, json
+def train(device):
+    return clnet.train("dense.onnx", data="blobs.npz", batch=128, platform="pocl", device=device)
+print(json.dumps([train(device) for device in ([1, 0], "0,1", "all", [1])]))
+"""
+    reports = json.loads(run_python(source, POCL_DEVICES="pthread pthread").stdout)
+    shares = [[(one["index"], one["work_share"]) for one in each["devices"]] for each in reports]
+    assert shares == [[(1, 0.5), (0, 0.5)], [(0, 0.5), (1, 0.5)], [(0, 0.5), (1, 0.5)], [(1, 1)]]
+    losses = [each["epochs"][0]["loss"] for each in reports]
+    assert losses == pytest.approx([losses[-1]] * 4, rel=1e-5)
+    for device, words in (([], "empty"), ([0, 0], "twice"), ([0, -1], "from 0")):
+        with pytest.raises(clnet.InputError, match=words):
+            clnet.train(dense, x, y, device=device)
 
 
 def test_the_first_loss_is_numpys(dense, blobs, capsys):
