@@ -144,7 +144,8 @@ static clnet_status hand_over(const cn_replicas *share, int64_t steps,
 
 // Agrees on whether to stop, and on the next stretch after one that kept this worker that busy.
 static clnet_status vote(cn_replicas *share, double busy, bool *stopping) {
-    float votes[] = {*stopping, busy > short_stretch_seconds, busy > long_stretch_seconds};
+    float votes[] = {*stopping, (float)(busy > short_stretch_seconds),
+                     (float)(busy > long_stretch_seconds)};
     CN_TRY(cn_worker_sum(share->worker, votes, CN_COUNT(votes)));
     *stopping = votes[0] > 0;
     if (votes[1] == 0)
@@ -232,7 +233,7 @@ clnet_status cn_replicas_account(cn_replicas *share, clnet_status status, cn_phr
     }
     if (cn_is_failure(status))
         return status;
-    float totals[] = {share->count > 0, (float)worker->busy_seconds};
+    float totals[] = {(float)(share->count > 0), (float)worker->busy_seconds};
     CN_TRY(cn_worker_sum(worker, totals, CN_COUNT(totals)));
     if (worker->index == 0 && worker->count > 1) {
         *advice = advice_for(share, (int)totals[0], totals[1]);

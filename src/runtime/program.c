@@ -1,6 +1,5 @@
 #include "runtime/program.h"
 
-#include "base/numbers.h"
 #include "base/warning.h"
 #include "runtime/pocl_cache.h"
 #include "runtime/program_cache.h"
@@ -14,10 +13,11 @@ static cn_cache_key key_for(const clnet_device *device, const char *source, cons
 }
 
 // Sources that differ seldom share one.
-static pthread_mutex_t turns[61];
+enum { TURNS = 61 };
+static pthread_mutex_t turns[TURNS];
 
 static void make_turns(void) {
-    for (int i = 0; i < CN_COUNT(turns); i++)
+    for (int i = 0; i < TURNS; i++)
         pthread_mutex_init(&turns[i], NULL);
 }
 
@@ -25,7 +25,7 @@ pthread_mutex_t *cn_program_lock(const char *source) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, make_turns);
     cn_cache_key key = cn_cache_key_of("", "", source ? source : "");
-    pthread_mutex_t *turn = &turns[key.bytes[0] % CN_COUNT(turns)];
+    pthread_mutex_t *turn = &turns[key.bytes[0] % TURNS];
     pthread_mutex_lock(turn);
     return turn;
 }

@@ -98,7 +98,7 @@ static clnet_status take_round(cn_ranks *ranks, clnet_status status, tally *roun
     cn_first_error own = {0};
     cn_first_error_keep(&own, status);
     round->failed = cn_is_failure(status);
-    round->interrupted = status == CLNET_INTERRUPTED;
+    round->interrupted = (float)(status == CLNET_INTERRUPTED);
     if (cn_is_failure(status))
         sign(round, own.message, strlen(own.message));
     float values[sizeof *round / sizeof(float)];
