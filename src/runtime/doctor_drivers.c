@@ -116,13 +116,21 @@ static clnet_status add_folder(cn_examination *exam, const char *folder) {
     return CLNET_OK;
 }
 
-// OCL_ICD_VENDORS is a folder, an .icd file, or a library.
+static bool names_library(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return strstr(slash ? slash : path, ".so");
+}
+
+// OCL_ICD_VENDORS is a folder, an .icd file, or a library. A folder that is not there registers
+// nothing.
 static clnet_status add_named(cn_examination *exam, const char *usual, const char *named) {
     struct stat found;
-    if (stat(named, &found) == 0 && S_ISDIR(found.st_mode))
+    bool exists = stat(named, &found) == 0;
+    if (exists && S_ISDIR(found.st_mode))
         return add_folder(exam, named);
     if (fnmatch("?*.icd", named, 0) != 0)
-        return add_library(exam, "OCL_ICD_VENDORS", named);
+        return exists || names_library(named) ? add_library(exam, "OCL_ICD_VENDORS", named)
+                                              : CLNET_OK;
     const char *within = cn_arena_format(&exam->arena, "%s/%s", usual, named);
     if (!within)
         return CLNET_ERROR_MEMORY;

@@ -111,6 +111,8 @@ def test_no_driver(tmp_path):
     assert lines[3].startswith("fix       unset OCL_ICD_VENDORS, or install")
     moved = {"OCL_ICD_VENDORS": None, "OPENCL_VENDOR_PATH": tmp_path / "vendors"}
     assert f"{tmp_path}/vendors\ninstall" in problem("no_driver", **moved)
+    for misspelt in (tmp_path / "vendor", "/etc/ld.so.conf.d/vendor/"):
+        assert f"={misspelt}\nunset" in problem("no_driver", OCL_ICD_VENDORS=misspelt)
 
 
 def test_a_missing_library():
