@@ -208,6 +208,7 @@ def without_mpi():
 def test_a_build_without_mpi_refuses_to_be_several_ranks(without_mpi, ramp, variable):
     message = refusal(*ramp, "--out", "out.npz", **without_mpi, **{variable: "2"})
     assert f"{variable} says that this is one of several ranks" in message
+    assert f"{MODULE.name} beside it" in message
     assert not Path("out.npz").exists()
 
 

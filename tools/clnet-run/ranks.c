@@ -37,9 +37,9 @@ static clnet_status load_module(const launch *launched) {
     char path[PATH_MAX];
     if (!find_module(path, sizeof path))
         return BAD_USAGE("%s says that this is one of several ranks, but this clnet-run has no MPI "
-                         "(no " MPI_MODULE_FILE "), so each would do all the work and write the "
-                         "same files; build it where MPI is installed, or start one process "
-                         "(" ON_THEIR_OWN ")",
+                         "module, so each would do all the work and write the same files; put the "
+                         "build's " MPI_MODULE_FILE " beside it, build it where MPI is installed, "
+                         "or start one process (" ON_THEIR_OWN ")",
                          launched->variable);
     // MPI's own plug-ins look for its symbols. It is never unloaded, since it leaves threads.
     void *library = dlopen(path, RTLD_NOW | RTLD_GLOBAL);
