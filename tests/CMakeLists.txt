@@ -70,11 +70,12 @@ clnet_test(test_operations.many_cores COMMAND test_operations
 # This one watches the order of launches and sums, and makes a launch fail.
 target_link_options(test_train_team PRIVATE
   LINKER:--wrap=clEnqueueNDRangeKernel,--wrap=clEnqueueCopyBuffer,--wrap=cn_worker_sum)
+target_link_options(test_sweep_team PRIVATE LINKER:--wrap=clnet_session_report)
 
 # The tests of code on several threads, for a build with CLNET_SANITIZE_THREADS. Kernel shapes make
 # no difference to the host's threads.
-set(thread_tests test_team test_simulate_team.cpu test_threads.cpu test_train_runs.cpu
-                 test_train_team.cpu)
+set(thread_tests test_team test_simulate_team.cpu test_sweep_team.cpu test_threads.cpu
+                 test_train_runs.cpu test_train_team.cpu)
 set_tests_properties(${thread_tests} PROPERTIES LABELS threads)
 list(TRANSFORM thread_tests REPLACE "\\.cpu$" "")
 add_custom_target(thread-tests DEPENDS ${thread_tests})

@@ -168,7 +168,7 @@ static clnet_status start(scoring *self, clnet_device *device) {
                                            .seed = self->options.seed,
                                            .schedule = self->options.schedule,
                                            .profile = self->options.profile};
-    cn_profile_set_job(options.profile, CN_INFERRING);
+    cn_profile_set_job(options.profile, CN_INFERRING, false);
     clnet_graph *graph = clnet_graph_create();
     clnet_status status = graph ? describe(self, graph) : CLNET_ERROR_MEMORY;
     if (status == CLNET_OK)

@@ -68,7 +68,7 @@ static clnet_status start(clnet_inference *self, const char *path, const clnet_m
                                             .seed = options.seed,
                                             .schedule = options.schedule,
                                             .profile = options.profile};
-    cn_profile_set_job(options.profile, CN_INFERRING);
+    cn_profile_set_job(options.profile, CN_INFERRING, false);
     CN_TRY(path ? read_file(self, path) : adopt_model(self, model));
     for (int i = 0; i < self->ports.input_count; i++) {
         const char *name = self->ports.inputs[i].name;

@@ -351,7 +351,7 @@ static clnet_status check_and_run(clnet_device *device, const clnet_network *net
     if (!device)
         return CN_FAIL(CLNET_ERROR_INPUT, "the device is NULL");
     CN_TRY(count_steps(&self, seconds));
-    cn_profile_set_job(self.options.profile, CN_SIMULATING);
+    cn_profile_set_job(self.options.profile, CN_SIMULATING, !cn_team_is_alone(device));
     return cn_team_run(device, work, &self, report, self.options.usage);
 }
 

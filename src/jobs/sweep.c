@@ -125,6 +125,18 @@ static clnet_status rank(cn_sweep_run *run) {
                                (int64_t)task->classes * task->classes * (int64_t)sizeof(int32_t));
 }
 
+// All wait at a meeting for the one that compiles longest, and that is no part of the run.
+static clnet_status time_run(cn_worker *worker, double seconds) {
+    double longest = 0;
+    for (int i = 0; i < worker->count; i++) {
+        double compiling = worker->report.compile_seconds;
+        CN_TRY(cn_worker_broadcast(worker, i, &compiling, sizeof compiling));
+        longest = fmax(longest, compiling);
+    }
+    worker->report.run_seconds = fmax(seconds - longest, worker->busy_seconds);
+    return CLNET_OK;
+}
+
 static clnet_status save_best(const cn_sweep_run *run) {
     if (!run->options->out || run->worker->index != 0)
         return CLNET_OK;
@@ -184,16 +196,15 @@ static clnet_status take_part(cn_sweep_run *run, sweep_job *job) {
     while (!run->all_done)
         CN_TRY(meet(run, true));
     CN_TRY(rank(run));
-    clnet_report *report = &run->worker->report;
-    // A worker with no work has only waited for the others, while they compiled too.
-    if (count > 0)
-        report->run_seconds = cn_clock_seconds() - began - report->compile_seconds;
+    CN_TRY(time_run(run->worker, cn_clock_seconds() - began));
     return conclude(run, job);
 }
 
 static clnet_status work(cn_worker *worker, void *context) {
     sweep_job *job = context;
     cn_sweep_run run = {.worker = worker, .options = &job->options, .data = &job->data};
+    if (worker->is_caller)
+        cn_profile_set_job(job->options.profile, CN_SWEEPING, worker->count > 1);
     clnet_status status = take_part(&run, job);
     clnet_ranking_destroy(run.ranking);
     return status;
@@ -205,7 +216,6 @@ static clnet_status prepare(sweep_job *job, const clnet_data *data,
         CN_TRY(cn_sized_write(report, &(clnet_report){.size = sizeof *report}, sizeof *report,
                               "clnet_report"));
     CN_TRY(cn_sweep_options_read(options, &job->options));
-    cn_profile_set_job(job->options.profile, CN_SWEEPING);
     return cn_sweep_prepare_data(data, &job->options, &job->arena, &job->data);
 }
 

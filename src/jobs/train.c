@@ -185,7 +185,7 @@ static cn_training training_for(const cn_worker *worker, const cn_training *chec
 static clnet_status start(cn_train_run *run, const train_job *job) {
     cn_training *training = &run->training;
     clnet_device *device = run->worker->device;
-    cn_profile_set_job(training->options.profile, CN_TRAINING);
+    cn_profile_set_job(training->options.profile, CN_TRAINING, run->worker->count > 1);
     CN_TRY(check_outputs(training));
     const cn_training checked = *training;
     CN_TRY(build(training, training->options.stream));

@@ -28,9 +28,11 @@ void clnet_profile_destroy(clnet_profile *profile) {
     free(profile);
 }
 
-void cn_profile_set_job(clnet_profile *profile, cn_job_kind job) {
-    if (profile)
-        profile->job = job;
+void cn_profile_set_job(clnet_profile *profile, cn_job_kind job, bool shared) {
+    if (!profile)
+        return;
+    profile->job = job;
+    profile->shared = shared;
 }
 
 int cn_profile_add_session(clnet_profile *profile, const cn_plan *plan, bool on_cpu,

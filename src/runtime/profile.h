@@ -41,6 +41,7 @@ enum { CN_TRACE_HALF = 1 << 15 };
 struct clnet_profile {
     cn_arena arena;
     cn_job_kind job;
+    bool shared; // with other devices
     clnet_profile_totals totals;
     CN_LIST(cn_profile_row) rows;
     cn_command *kept;
@@ -62,7 +63,7 @@ struct clnet_profile {
 // ---- profile.c
 
 // For jobs. `profile` may be NULL.
-void cn_profile_set_job(clnet_profile *profile, cn_job_kind job);
+void cn_profile_set_job(clnet_profile *profile, cn_job_kind job, bool shared);
 
 // Takes in a session that is ready to run, with its report so far. Returns its number.
 int cn_profile_add_session(clnet_profile *profile, const cn_plan *plan, bool on_cpu,

@@ -69,9 +69,14 @@ static cn_phrase advice_for(const clnet_profile *profile, clnet_limit limit) {
         [CN_TRAINING] = "use longer epochs and data that fits the device, or save less often",
         [CN_INFERRING] = "put a larger batch in each call",
         [CN_SWEEPING] = "sweep more networks at once"};
-    if (limit == CLNET_LIMIT_TRANSFERS || limit == CLNET_LIMIT_HOST)
-        return cn_phrase_of(
-            "%s", (limit == CLNET_LIMIT_HOST ? to_wait_less : to_move_less)[profile->job]);
+    if (limit == CLNET_LIMIT_TRANSFERS || limit == CLNET_LIMIT_HOST) {
+        const char *advice =
+            (limit == CLNET_LIMIT_HOST ? to_wait_less : to_move_less)[profile->job];
+        // Every shared step moves the gradients and waits for their sum, whatever its batch.
+        if (profile->shared && profile->job == CN_TRAINING)
+            advice = how_to_widen(profile->job);
+        return cn_phrase_of("%s%s", advice, profile->shared ? ", or use fewer devices" : "");
+    }
     if (profile->unbatched)
         return cn_phrase_of("let the scheduler batch the operations");
     if (limit == CLNET_LIMIT_KERNELS)
@@ -89,7 +94,8 @@ static cn_phrase cause_of(const clnet_profile *profile, const kernel_facts *kern
         return cn_phrase_of("Copies to and from the device take %.0f%% of the time",
                             percent * (totals->upload_seconds + totals->download_seconds));
     case CLNET_LIMIT_HOST:
-        return cn_phrase_of("The device waits for the host for %.0f%% of the time",
+        return cn_phrase_of("The device waits for the host%s for %.0f%% of the time",
+                            profile->shared ? " or the other devices" : "",
                             percent * totals->host_seconds);
     case CLNET_LIMIT_LAUNCHES:
         return cn_phrase_of("The cost of launching limits this run, with %.1f us of work in the "

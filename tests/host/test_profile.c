@@ -177,20 +177,28 @@ static void the_verdict_names_the_limit(void **state) {
         cn_job_kind job;
         double host, gap, kernel, download;
         const char *verdict;
+        bool shared;
     } cases[] = {
         {1, CN_SIMULATING, 0, 0, 1, 0,
-         "This model fills 1 of 132 compute units; add replicas or use the CPU."},
-        {50000, CN_TRAINING, 1, 0, 3, 0, "step 0 (dense, squash) takes the most, 75% of the time"},
-        {50000, CN_INFERRING, 0, 0, 1, 3, "Copies to and from the device take 75% of the time;"},
-        {50000, CN_INFERRING, 3, 0, 1, 0, "waits for the host for 75% of the time; put a larger"},
-        {50000, CN_TRAINING, 0, 3, 1, 0, "75% of the time spent between them; use a larger batch"},
-        {1, CN_TRAINING, 0, 0, 2e-6, 0, "with 2.0 us of work in the mean launch"},
+         "This model fills 1 of 132 compute units; add replicas or use the CPU.", false},
+        {50000, CN_TRAINING, 1, 0, 3, 0, "step 0 (dense, squash) takes the most, 75% of the time",
+         false},
+        {50000, CN_INFERRING, 0, 0, 1, 3, "Copies to and from the device take 75% of the time;",
+         false},
+        {50000, CN_INFERRING, 3, 0, 1, 0, "waits for the host for 75% of the time; put a larger",
+         false},
+        {50000, CN_TRAINING, 0, 3, 1, 0, "75% of the time spent between them; use a larger batch",
+         false},
+        {1, CN_TRAINING, 0, 0, 2e-6, 0, "with 2.0 us of work in the mean launch", false},
+        {50000, CN_TRAINING, 3, 0, 1, 0,
+         "or the other devices for 75% of the time; use a larger batch, or use fewer devices.",
+         true},
     };
     for (int i = 0; i < CN_COUNT(cases); i++) {
         clnet_profile *profile =
             profile_for(layer(cases[i].rows, "dense"),
                         cases[i].rows > 1 ? CLNET_SCHEDULE_AUTO : CLNET_SCHEDULE_RESIDENT);
-        cn_profile_set_job(profile, cases[i].job);
+        cn_profile_set_job(profile, cases[i].job, cases[i].shared);
         double start = cases[i].download + cases[i].host + cases[i].gap;
         add(profile, CN_DOWNLOAD, 0, 0, cases[i].download);
         add(profile, CN_KERNEL, start - cases[i].gap, start, start + cases[i].kernel);
