@@ -26,6 +26,11 @@ static clnet_status check_form(const clnet_model *model, const char *path) {
     CN_TRY(clnet_model_status(model));
     if (!path)
         return CN_FAIL(CLNET_ERROR_INPUT, "the path to save the model to is NULL");
+    if (cn_path_ends_with(path, ".csv") || cn_path_ends_with(path, ".tsv"))
+        return CN_FAIL(
+            CLNET_ERROR_INPUT,
+            "%s: what is saved is a model, not a table; name a file that ends in .onnx%s", path,
+            model->imported.source ? "" : ", .json or .npz");
     if (model->imported.source && cn_path_ends_with(path, JSON_ENDING))
         return CN_FAIL(CLNET_ERROR_INPUT,
                        "%s: a model from ONNX is saved as ONNX; name a file that ends in .onnx",

@@ -187,6 +187,7 @@ def test_if_all_diverge_the_earlier_file_stays():
         ("model.json", "does not expect"),
         ("--out trees.csv", "own input"),
         ("--out absent/best.onnx", "absent"),
+        ("--out results.csv", "a model, not a table"),
         ("--plot plot.pdf", ".png or .svg"),
         ("--target knid", '"Kind"'),
     ],
