@@ -16,8 +16,9 @@ static clnet_status refuse_stray(const cn_table *table, const cn_sighting *at) {
     if (table->header_line > 0)
         cause =
             cn_phrase_of("the header, in row %d, has no name for this column", table->header_line);
-    return CN_CELL_FAIL(table, at, "it holds \"%s\", but %s; %s", cn_shown(at->cell.text).text,
+    return CN_CELL_FAIL(table, at, "it holds \"%s\", but %s; %s%s", cn_shown(at->cell.text).text,
                         cause.text,
+                        table->header_line > 0 ? "name or remove the column, or else " : "",
                         table->rows.delimiter == ','
                             ? "a cell with a comma in it, such as a decimal one, needs quotes"
                             : "a cell with the delimiter in it needs quotes");
@@ -33,7 +34,7 @@ static clnet_status refuse_text(const cn_table *table, const cn_sighting *at) {
         advice = table->header_line
                      ? cn_phrase_of("the header is row %d, so correct this row or remove it",
                                     table->header_line)
-                     : cn_phrase_of("if this row is the header, give --target the target's name");
+                     : cn_phrase_of(CN_MAY_BE_HEADER);
     return CN_CELL_FAIL(table, at, "\"%s\" is text, but a feature must be a number; %s",
                         cn_shown(at->cell.text).text, advice.text);
 }

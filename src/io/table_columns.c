@@ -238,6 +238,11 @@ static clnet_status find_usual_target(cn_table *table, const name_index *names) 
         return CLNET_OK;
     if (known->target && matches_by_name(table))
         return refuse_name(table, known->target, ", which the model was trained to predict");
+    if (is_for_predicting(table) && count_features(table) < model_inputs(table))
+        return CN_FAIL(CLNET_ERROR_INPUT,
+                       "row %d has %d column%s, but the model takes %" PRId64 " features",
+                       table->body.line, count_features(table),
+                       count_features(table) == 1 ? "" : "s", model_inputs(table));
     table->target = candidate_at(table, known->target_place);
     // With a model of one input, 1,5 is as likely to be that input as an input and a target.
     if (is_for_predicting(table) && model_inputs(table) == 1 && table->header_line == 0 &&

@@ -148,11 +148,48 @@ static bool is_named(search *self, const cn_row *row) {
     return has_features || has_target_name(self, row);
 }
 
+// Whether its numbers are 0, 1, 2 and so on, as pandas calls columns that have no names.
+static bool numbers_the_columns(const cn_sample *sample, const cn_row *row) {
+    int counted = 0;
+    for (int i = 0; i < sample->width; i++) {
+        const cn_cell *cell = cn_row_cell(row, i);
+        if (sample->columns[i].holds_numbers && cell->kind != CN_CELL_TEXT &&
+            strcmp(cell->text, cn_phrase_of("%d", counted++).text) != 0)
+            return false;
+    }
+    return counted > 1;
+}
+
+static bool is_word(const cn_cell *cell) {
+    char first = *cell->text;
+    return cell->kind == CN_CELL_TEXT &&
+           ((first >= 'a' && first <= 'z') || (first >= 'A' && first <= 'Z') ||
+            (unsigned char)first >= 0x80);
+}
+
+// A spoilt example has one filler throughout, or such texts as "5 cm" and "<0.1".
+static bool names_the_columns(const cn_sample *sample, const cn_row *row) {
+    const char *last = NULL;
+    for (int i = 0; i < sample->width; i++) {
+        const cn_cell *cell = cn_row_cell(row, i);
+        if (!sample->columns[i].holds_numbers)
+            continue;
+        if (!is_word(cell) || (last && cn_same_but_for_case(last, cell->text)))
+            return false;
+        last = cell->text;
+    }
+    return tally_of(sample, row).texts > 1;
+}
+
 static bool looks_like_header(search *self, const cn_row *row) {
-    if (row->fault || !is_wide(self, row) || has_common_label(self, row))
+    if (row->fault || !is_wide(self, row))
         return false;
+    // The target may be called as one of its classes, such as "spam".
+    if (has_common_label(self, row))
+        return names_the_columns(&self->sample, row);
     tally sum = tally_of(&self->sample, row);
     return sum.texts > sum.numbers || is_above_row_names(self, row) ||
+           (sum.texts > 0 && sum.numbers > 2 && numbers_the_columns(&self->sample, row)) ||
            (sum.texts > 0 && has_lone_label(self, row));
 }
 
@@ -179,16 +216,6 @@ static int likely_header(search *self) {
     return header;
 }
 
-// Whether its numbers are 0, 1, 2 and so on, as pandas calls columns that have no names.
-static bool numbers_the_columns(const cn_sample *sample, const cn_row *row) {
-    int counted = 0;
-    for (int i = 0; i < sample->width; i++)
-        if (sample->columns[i].holds_numbers &&
-            strcmp(row->cells[i].text, cn_phrase_of("%d", counted++).text) != 0)
-            return false;
-    return counted > 1;
-}
-
 // A header of numbers looks just like the first example.
 static clnet_status weigh_first_example(search *self, bool *is_header) {
     const cn_sample *sample = &self->sample;
@@ -201,7 +228,7 @@ static clnet_status weigh_first_example(search *self, bool *is_header) {
     if (is_lone && !*is_header)
         return CN_FAIL(CLNET_ERROR_INPUT,
                        "row %d, column %d: no other row has \"%s\" there, so this row may be the "
-                       "header or an example; name the target, as with --target, or add a header",
+                       "header or an example; give --target the target's name, or add a header",
                        row->line, sample->labels + 1,
                        cn_shown(row->cells[sample->labels].text).text);
     if (is_lone || !*is_header)

@@ -12,6 +12,8 @@
 
 enum { CN_NO_COLUMN = -1 };
 
+#define CN_MAY_BE_HEADER "if this row is the header, give --target the target's name"
+
 typedef enum {
     CN_COLUMN_EMPTY,   // a margin or a gap, which must stay empty
     CN_COLUMN_SKIPPED, // the rows' names, or what the model does not take

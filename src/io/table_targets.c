@@ -149,9 +149,11 @@ static clnet_status check_text_is_classes(const cn_table *table) {
         if (!is_number(label) && 2 * number_rows >= table->row_count &&
             (!are_few || label->rows == 1))
             return CN_CELL_FAIL(table, &label->first,
-                                "\"%s\" is text, among targets that are numbers; correct it, or "
-                                "" AS_CLASSES,
-                                cn_shown(label->first.cell.text).text);
+                                "\"%s\" is text, among targets that are numbers; correct it, or %s",
+                                cn_shown(label->first.cell.text).text,
+                                !table->header_line && label->first.line == table->body.line
+                                    ? CN_MAY_BE_HEADER
+                                    : AS_CLASSES);
     if (table->labels.count >= LEAST_ODD_TEXTS && 2 * table->labels.count > table->row_count)
         return CN_CELL_FAIL(table, &table->labels.items->first,
                             "the target has %d texts such as \"%s\" in %d rows, which seem to be "

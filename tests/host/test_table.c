@@ -32,6 +32,7 @@ static void bad_cells_are_named_by_row_and_column(void **state) {
         {"1,2,a\n3,4,a\n5,6,b,7\n", NULL, "row 3, column 4: it holds \"7\", but the other rows"},
         {"x,y,kind\n1,5,2,5,a\n3,5,4,5,b\n", NULL, "such as a decimal one, needs quotes"},
         {"x,kind\n1,5,a\n2,5,b\n3,5,a\n", NULL, "row 2, column 3: it holds \"a\""},
+        {"x,y,\n1,2,a\n3,4,b\n", NULL, "no name for this column; name or remove the column"},
         {",y,kind\n1.5,2,a\n3,4,b\n", NULL, "row 1, column 1: the column has no name"},
         {HEAD "Source: a survey\n", NULL, "row 4, column 1 (\"x\"): \"Source: a survey\" is text"},
         {HEAD "5,6,\"a\n7,8,b\n", NULL, "row 4, column 3 (\"kind\"): its opening quote has no"},
@@ -181,6 +182,7 @@ static void a_table_follows_a_models_names(void **state) {
         {HEAD, "y", "the model takes this column as an input"},
         {HEAD "5,6,c\n", NULL, "row 4, column 3 (\"kind\"): the model has no class \"c\""},
         {HEAD "5,6,\n", NULL, "row 4, column 3 (\"kind\"): the value is missing"},
+        {"1.5\n", NULL, "row 1 has 1 column, but the model takes 2 features"},
         {"a,1,2,3\n", NULL, "3 features besides column 1, the target, but the model takes 2"},
     };
     CHECK(scoring, .model = model, .part = CLNET_DATA_TEST);

@@ -94,13 +94,18 @@ static void titles_are_told_from_headers_and_examples(void **state) {
         {"0,1,2\n0.5,1,2.5\n", NULL, "0,1 > 2 {}: 0.5 1 >2.5; ! t.csv: row 1 counts from 0"},
         {"0,1\n0.5,2.5\n", NULL, " >  {}: 0 >1; 0.5 >2.5; ! t.csv: row 1 counts from 0"},
         {"x,y,a\n" BODY, "a", "x,y > a " ROWS},
-        {"x,y,a\n" BODY, NULL, "if this row is the header, give --target"},
+        {"x,y,a\n" BODY, NULL, "x,y > a " ROWS},
+        {"Plants\nx,y,a\n" BODY, "3", "x,y > a " ROWS},
+        {"0,1,2,y\n5,6,7,0.5\n8,9,1,2\n", "4", "0,1,2 > y {}: 5 6 7 >0.5; 8 9 1 >2;"},
+        {"400,410,y\n5,6,0.5\n8,9,2\n", "3", "correct it, or if this row is the header, give"},
         {"A,B,C\n400,410,kind\n" BODY, "kind", "400,410 > kind " ROWS},
         {"x,y\n1,2020\n", "2020", "the target cannot be column 2020"},
         {"400,410,kind\n" BODY, NULL, "row 1, column 3: no other row has \"kind\" there"},
         // A spoilt first example is never a title or a header.
         {"1.5,oops,b\n" BODY, NULL, "row 1, column 2: \"oops\" is text"},
         {"oops,oops,b\n" BODY, NULL, "row 1, column 1: \"oops\" is text"},
+        {"<0.1,<0.2,b\n" BODY, NULL, "row 1, column 1: \"<0.1\" is text"},
+        {"0,1,oops\n5,6,0.5\n8,9,2\n", NULL, "row 1, column 3: \"oops\" is text"},
         {",,b\n" BODY, NULL, "row 1, column 1: the value is missing"},
         {",7.5\n2,1.5\n3,2.5\n4,0.5\n", NULL, "row 1, column 1: the value is missing"},
         {"1.5,2\n" BODY, NULL, "row 1, column 3: the value is missing"},
@@ -109,6 +114,7 @@ static void titles_are_told_from_headers_and_examples(void **state) {
         {"x,y,kind\ncm,kg,\n" BODY, NULL, "row 2, column 1 (\"x\"): \"cm\" is text"},
         {"x,y,kind\nGroup 1\n" BODY, NULL, "row 2, column 1 (\"x\"): \"Group 1\" is text"},
         {"x,y,kind\n" BODY "x,y,kind\n" BODY, "kind", "row 6, column 1 (\"x\"): \"x\" is text"},
+        {"x,y,kind\n" BODY "x,y,kind\n" BODY, NULL, "row 6, column 1 (\"x\"): \"x\" is text"},
     };
     CHECK(cases);
 }
