@@ -84,8 +84,12 @@ static clnet_status load(cn_examination *exam, cn_driver *driver) {
                                "install that driver, or add its folder to LD_LIBRARY_PATH; if it "
                                "is no longer wanted, remove the entry",
                                "%s names %s, which is not installed", driver->source, name);
+    // CLBlast has loaded the system's libstdc++ by now, and a process holds only one.
+    bool needs_newer = cause && strstr(cause, ": version `");
     return cn_note_problem(exam, "broken_library",
-                           "install what it lacks, or install the driver again",
+                           needs_newer ? "it needs a newer copy of that library; if it came with "
+                                         "one, as in a conda environment, name that in LD_PRELOAD"
+                                       : "install what it lacks, or install the driver again",
                            "%s names %s, which will not load: %s", driver->source, name,
                            cause ? cause : "no cause was given");
 }

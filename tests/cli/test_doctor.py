@@ -138,6 +138,13 @@ def test_a_library_that_will_not_load(library, cause):
     assert cause in text
 
 
+def test_a_driver_that_needs_a_newer_system_library(tmp_path):
+    Path("libnew.so").write_bytes(FAKE.read_bytes().replace(b"GLIBC_2.", b"GLIBC_9."))
+    text = problem("broken_library", **vendors(new=tmp_path / "libnew.so"))
+    assert "version `GLIBC_9." in text
+    assert "LD_PRELOAD" in text
+
+
 def test_an_icd_file_that_cannot_be_read():
     settings = vendors()
     Path("vendors/link.icd").symlink_to("nowhere")
