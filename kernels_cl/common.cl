@@ -55,6 +55,16 @@ typedef $position position;
 #endif
 #define ALL_MEMORY (CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 
+#if GROUP == 1 && defined(POCL_DEVICE_ADDRESS_BITS)
+// PoCL 7 puts barriers of its own in loops that all work-items take, and a group of one then runs
+// the code before such a loop twice. After this line, it cannot tell that all take them.
+#define ENTER_KERNEL                                                                               \
+    if (get_local_id(0) > 0)                                                                       \
+    return
+#else
+#define ENTER_KERNEL
+#endif
+
 #define LEAST(a, b) ((a) < (b) ? (a) : (b))
 #define DIVIDE_UP(a, b) (((a) + (b)-1) / (b))
 

@@ -1,6 +1,7 @@
 // Each group runs whole strands, `end` of them in all. A strand is one replica of one routine.
 KERNEL $name(KERNEL_PARAMETERS) {
     local ulong local_memory[$local_slots];
+    ENTER_KERNEL;
     $scratch;
     global int *taken = (global int *)(ring + $header);
     const int strand_count = steps > 0 ? end : 0;
