@@ -56,7 +56,7 @@ endforeach()
 # Plans differ with the number of cores and the vector width, which one machine would never show.
 foreach(name test_infer test_operations test_random_graphs test_windows)
   target_sources(${name} PRIVATE shims/other_device.c)
-  target_link_options(${name} PRIVATE LINKER:--wrap=clGetDeviceInfo)
+  target_link_options(${name} PRIVATE LINKER:--wrap=clGetDeviceInfo,--wrap=clCreateContext)
 endforeach()
 clnet_test(test_random_graphs.many_cores COMMAND test_random_graphs
   ENVIRONMENT CLNET_TARGET=cpu CLNET_TEST_DEVICE=16,4)
