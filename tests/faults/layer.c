@@ -76,7 +76,7 @@ bool fault_play(const char *text) {
 
 int64_t fault_stop(void) {
     pthread_mutex_lock(&lock);
-    playing = (fault){FAULT_NONE};
+    playing = (fault){.kind = FAULT_NONE};
     is_playing = false;
     int64_t counted = turns;
     pthread_mutex_unlock(&lock);

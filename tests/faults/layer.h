@@ -52,7 +52,7 @@ typedef struct {
     uint64_t hash; // the same in every process
 } fault_site;
 
-int fault_sites(const fault_site **sites);
+int fault_sites(const fault_site **found);
 
 // Names what was taken while the last fault played and is still held, and any OpenCL object that
 // was released too often; else "". It then forgets them.
