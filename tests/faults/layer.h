@@ -38,7 +38,7 @@ typedef struct {
 
 // Plays a fault from now on, and counts turns afresh. With the number 0 it only counts them, and
 // notes the first turn at each site, where the code says how many frames of the stack make a site.
-// X
+// False if the text is no fault, or its locale is missing.
 bool fault_play(const char *text);
 
 // Ends the fault, and returns how many turns it counted.
