@@ -6,7 +6,12 @@
 
 #define GROUP $group
 #define INLINE static inline __attribute__((always_inline))
+#if GROUP == 1 && defined(__INTEL_LLVM_COMPILER)
+// The hint stops Intel's compiler from vectorising across work-items, in which it can crash.
+#define KERNEL kernel __attribute__((reqd_work_group_size(1, 1, 1), vec_type_hint(float4))) void
+#else
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
+#endif
 
 typedef $position position;
 
