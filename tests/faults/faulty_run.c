@@ -40,24 +40,27 @@ static int count_descriptors(void) {
 typedef struct {
     FILE **stream;
     FILE *before;
+    FILE *memory; // never closed, since a driver that loads meanwhile may hold on to it
     char *text;
     size_t length;
 } capture;
 
 // The descriptors stay as they are, so what a sanitizer says is not captured.
 static void capture_start(capture *captured, FILE **stream) {
-    *captured = (capture){.stream = stream, .before = *stream};
-    *stream = open_memstream(&captured->text, &captured->length);
-    if (!*stream)
+    if (!captured->memory)
+        captured->memory = open_memstream(&captured->text, &captured->length);
+    if (!captured->memory || fseek(captured->memory, 0, SEEK_SET) != 0)
         abort();
+    captured->stream = stream;
+    captured->before = *stream;
+    *stream = captured->memory;
 }
 
 static json_t *capture_finish(capture *captured) {
-    (void)fclose(*captured->stream);
+    if (fflush(captured->memory) != 0)
+        abort();
     *captured->stream = captured->before;
-    json_t *text = json_string(captured->text);
-    free(captured->text);
-    return text;
+    return json_stringn(captured->text, captured->length);
 }
 
 static json_t *list_sites(void) {
@@ -74,8 +77,8 @@ static json_t *run_command(const json_t *request) {
     int count = 1;
     for (; count < MOST_WORDS && count < (int)json_array_size(request); count++)
         words[count] = (char *)json_string_value(json_array_get(request, (size_t)count));
-    capture out;
-    capture err;
+    static capture out;
+    static capture err;
     int descriptors = count_descriptors();
     failure_set("%s", "");
     cn_error_set("%s", "");
