@@ -9,7 +9,7 @@ import zipfile
 from pathlib import Path
 from typing import NamedTuple
 
-from runner import PATIENCE, PROGRAM, run
+from runner import PATIENCE, PROGRAM, run, skip_without_pocl
 
 FAULTY = PROGRAM.parent / "tests/clnet-run-faulty"
 FULL = os.environ.get("CLNET_TEST_FULL") == "1"
@@ -104,6 +104,8 @@ class Trial:
     """A job, what it gives when nothing fails, and the complaints about its other runs."""
 
     def __init__(self, job):
+        if "POCL_DEVICES" in job.variables:
+            skip_without_pocl()
         self.job = job
         self.words = job.command.split()
         self.folder = Path("outputs")

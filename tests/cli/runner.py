@@ -70,15 +70,19 @@ def refusal(*words, status=2, **settings):
 
 
 @cache
-def has_pocl():
-    platforms = report("devices", CLNET_PLATFORM=None, CLNET_DEVICE=None)["platforms"]
-    return any(platform["name"] == "Portable Computing Language" for platform in platforms)
+def platform_names():
+    found = report("devices", CLNET_PLATFORM=None, CLNET_DEVICE=None)
+    return [platform["name"] for platform in found["platforms"]]
+
+
+def skip_without_pocl():
+    if "Portable Computing Language" not in platform_names():
+        pytest.skip("needs PoCL, which is not among the drivers")
 
 
 def use_pocl(monkeypatch):
     """For a test of what only PoCL has. It overrides the device that was named for the tests."""
-    if not has_pocl():
-        pytest.skip("needs PoCL, which is not among the drivers")
+    skip_without_pocl()
     monkeypatch.setenv("CLNET_PLATFORM", "pocl")
     monkeypatch.delenv("CLNET_DEVICE", raising=False)
 

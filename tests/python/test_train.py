@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from runner import use_pocl
 from samples import BIAS, PATIENCE, ROOT, WEIGHT, run_python, weights_of
 
 import clnet
@@ -73,7 +74,8 @@ def test_it_gives_what_the_command_line_gives(dense, blobs):
     assert len(Path("log.csv").read_text().splitlines()) == 4
 
 
-def test_two_devices_share_the_training(dense, blobs):
+def test_two_devices_share_the_training(dense, blobs, monkeypatch):
+    use_pocl(monkeypatch)
     x, y = blobs
     np.savez("blobs.npz", x_train=x, y_train=y)
     source = """
