@@ -12,9 +12,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from faults import run_faulty
 from onnx import TensorProto, helper, numpy_helper
 from onnx_files import save_model
-from runner import PATIENCE, ROOT, finish, on_pocl, refusal, report, run, saved, start
+from runner import PATIENCE, ROOT, finish, refusal, report, run, saved, start
 from test_checkpoints import read_checkpoint
 
 # The shapes and settings of tests/device/test_train_runs.c, so that the two share their kernels.
@@ -220,9 +221,8 @@ def test_a_log_that_cannot_be_written_costs_no_training(images):
     assert "dense1.weight" in arrays("out.npz")
 
 
-@on_pocl
 def test_data_streams_where_it_fits_the_device_only_without_the_model():
-    """With 1 GiB PoCL's largest buffer has 256 MiB, which the data shares with constants."""
+    """The largest buffer has 256 MiB, which the data shares with constants."""
     table = numpy_helper.from_array(np.zeros((1000, 10000), "f4"))  # 38 MiB
     nodes = [
         helper.make_node("Constant", [], ["table"], value=table),
@@ -235,7 +235,7 @@ def test_data_streams_where_it_fits_the_device_only_without_the_model():
     small = saved("small.json", MODEL | {"input": 1000})
 
     def plan(model, *more):
-        return report("plan", model, "--data", "data.npz", *more, POCL_MEMORY_LIMIT="1")["plan"]
+        return run_faulty(f"buffer {256 << 20}", "plan", model, "--data", "data.npz", *more).stdout
 
     assert re.search(r"constants +220\.\d MiB", plan(small))
     assert plan("model.onnx") == plan("model.onnx", "--stream")
