@@ -119,3 +119,7 @@ endforeach()
 if(NOT CLNET_SANITIZE)
   add_subdirectory(gpu)
 endif()
+
+# PoCL gives no whole binary of a program while another process asks it for the same one.
+set_tests_properties(test_program.cpu test_program.gpu cli.devices cli.doctor
+  PROPERTIES RESOURCE_LOCK binaries)

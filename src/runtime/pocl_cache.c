@@ -50,3 +50,14 @@ bool cn_pocl_keeps_programs(const char *identity) {
     return strncmp(identity, CN_POCL_PLATFORM_NAME, strlen(CN_POCL_PLATFORM_NAME)) == 0 &&
            (!setting || *setting == '1');
 }
+
+bool cn_pocl_binary_is_partial(const unsigned char *binary, size_t bytes) {
+    static const char start[] = "poclbin";
+    static const unsigned char bitcode[] = {'B', 'C', 0xC0, 0xDE};
+    if (bytes < sizeof start || memcmp(binary, start, sizeof start) != 0)
+        return false;
+    for (size_t at = 0; at + sizeof bitcode <= bytes; at++)
+        if (memcmp(binary + at, bitcode, sizeof bitcode) == 0)
+            return false;
+    return true;
+}

@@ -15,4 +15,9 @@ clnet_status cn_pocl_cache_prepare(cn_arena *arena, const char **note);
 // compiles every kernel again, which takes seconds and saves a later run only a tenth of one.
 bool cn_pocl_keeps_programs(const char *identity);
 
+// PoCL makes a binary from the files in its cache, and leaves out one that another process is
+// rewriting at that moment. Given such a binary later, it aborts. False for other drivers'
+// binaries.
+bool cn_pocl_binary_is_partial(const unsigned char *binary, size_t bytes);
+
 #endif

@@ -99,8 +99,11 @@ static clnet_status fetch_binary(cl_program program, unsigned char **binary, siz
     *binary = calloc(*bytes, 1);
     if (!*binary)
         return CN_OUT_OF_MEMORY();
-    return cn_cl_check(clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof *binary, binary, NULL),
-                       doing);
+    CN_TRY(cn_cl_check(clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof *binary, binary, NULL),
+                       doing));
+    if (cn_pocl_binary_is_partial(*binary, *bytes))
+        return CN_FAIL(CLNET_ERROR_DEVICE, "another process was compiling the same program");
+    return CLNET_OK;
 }
 
 void cn_program_store(clnet_device *device, const char *source, const char *options,

@@ -1,4 +1,5 @@
 // Contexts, compiling and the program cache.
+#include "runtime/pocl_cache.h"
 #include "runtime/program.h"
 #include "runtime/program_cache.h"
 #include "support/folder.h"
@@ -70,6 +71,14 @@ static void the_second_build_comes_from_the_cache(void **state) {
     assert_true(run(2));
     assert_string_equal(warning.text, "");
     assert_int_equal(count_entries("cache/programs", NULL), 2);
+}
+
+static void a_binary_of_pocl_needs_its_bitcode(void **state) {
+    (void)state;
+    static const unsigned char whole[] = "poclbin\0/program.bc BC\xC0\xDE";
+    assert_false(cn_pocl_binary_is_partial(whole, sizeof whole - 1));
+    assert_true(cn_pocl_binary_is_partial(whole, sizeof whole - 2));
+    assert_false(cn_pocl_binary_is_partial(whole + 1, sizeof whole - 3));
 }
 
 static void every_part_changes_the_key(void **state) {
@@ -155,6 +164,7 @@ static void threads_share_one_context(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         test_in_folder(the_second_build_comes_from_the_cache),
+        cmocka_unit_test(a_binary_of_pocl_needs_its_bitcode),
         test_in_folder(every_part_changes_the_key),
         test_in_folder(a_damaged_entry_is_a_warning_and_is_replaced),
         test_in_folder(a_binary_that_the_driver_refuses_is_replaced),
