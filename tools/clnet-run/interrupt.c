@@ -19,7 +19,11 @@ static void block_signals(void) {
     sigemptyset(&signals);
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
-    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    // Ignoring these two is not enough, as a driver's LLVM may put in handlers of its own.
+    sigset_t blocked = signals;
+    sigaddset(&blocked, SIGPIPE);
+    sigaddset(&blocked, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &blocked, NULL);
 }
 
 // OpenBLAS starts threads as it is loaded, so main would be too late.
