@@ -59,7 +59,10 @@ def peak_memory(*words):
 def test_ten_times_the_time_takes_no_more_memory():
     words = ("simulate", PES, "--out", "out.npz", "--plot", "out.png", "--time")
     run(*words, 60)  # the compiler's memory would hide the rest
-    short, long = peak_memory(*words, 60), peak_memory(*words, 600)
+    short = peak_memory(*words, 60)
+    # Beside a driver that takes much memory, the samples of a still longer run are needed to show.
+    times = max(10, 1 + int(0.11 * short * 1024 / Path("out.npz").stat().st_size))
+    long = peak_memory(*words, 60 * times)
     assert Path("out.npz").stat().st_size > 0.1 * short * 1024
     assert long <= 1.1 * short
 
