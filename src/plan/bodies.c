@@ -6,7 +6,8 @@
 enum { MOST_WRITTEN_STAGES = 64, MOST_WRITTEN_INSTRUCTIONS = 2048, MOST_WRITTEN_BARRIERS = 32 };
 
 // A GPU finds its indices by dividing, which is slow unless the extents are constants. So stages of
-// this many points share a body only if their extents are the same.
+// this many points share a body only if their extents are the same, but for strands, which have too
+// many sizes.
 enum { LARGE_GPU_STAGE = 1 << 20 };
 
 int64_t cn_stage_number(const cn_plan *plan, const cn_stage *stage, int number) {
@@ -50,7 +51,7 @@ static clnet_status describe(const cn_plan *plan, const cn_stage *stage, cn_aren
                   t->wraps,           stage->first_row_axis};
     key->count = 0;
     CN_TRY(push_all(arena, key, head, CN_COUNT(head)));
-    if (plan->target.shape == CN_GPU_SHAPE &&
+    if (plan->target.shape == CN_GPU_SHAPE && !plan->graph->in_strands &&
         cn_stage_points(stage, 0, stage->rank) >= LARGE_GPU_STAGE)
         for (int axis = 1; axis < stage->rank; axis++)
             CN_TRY(CN_PUSH(arena, *key, (int)cn_min(stage->extents[axis], INT32_MAX)));
