@@ -218,7 +218,10 @@ def test_a_node_can_write_a_signal_during_a_run():
     assert sim.data[probe][:, 0].tolist() == [1, 2, 3, -9, -8, -7]
 
 
-def test_ctrl_c_loses_no_call_and_repeats_none():
+def test_ctrl_c_loses_no_call_and_repeats_none(request):
+    # A shell starts its background jobs with SIGINT ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     given, taken = [], []
 
     def source(t):
@@ -231,7 +234,7 @@ def test_ctrl_c_loses_no_call_and_repeats_none():
     network = relay(source, lambda t, x: taken.append(x[0]))
     with simulator(network) as sim:
         with pytest.raises(KeyboardInterrupt):
-            sim.run_steps(10**9)
+            sim.run_steps(10**6)
         assert sim.n_steps == 2500
         sim.run_steps(10)
     assert taken == list(range(2510))
