@@ -271,6 +271,8 @@ static void add_training_share(const builder *b, cn_share share) {
     clnet_label(g, "batch");
     batch_result result = forward_in_training(b, batch_start(b, b->steps, b->pass->steps), share);
     cn_ints gradients = find_gradients(b, result, share);
+    if (!gradients.items) // the graph has failed, since there is always something to train
+        return;
     for (int i = 0, trained = 0; cn_graph_ok(g) && i < b->training->model.parameters.count; i++) {
         if (b->training->frozen[i])
             continue;
