@@ -45,7 +45,7 @@ def thread_counts() -> list[int]:
     return sorted({cores, *(2**power for power in range(cores.bit_length()))})
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)  # compared by identity, so that results can be cached under it
 class Programs:
     runner: Path
     python: Path
