@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.command import row_of
 from benchmarks.method import BenchError, Comparison, Side, compare, fastest
-from benchmarks.programs import report_of
+from benchmarks.programs import Programs, report_of
 from benchmarks.score import score
 from benchmarks.sweeps import Grid, Sweep
 from benchmarks.workloads import WORKLOADS
@@ -115,3 +115,8 @@ def test_the_score_reads_the_last_quarter():
     got = np.where(np.arange(400)[:, None] < 300, 0, wanted + 0.5)
     assert score(wanted, got) == pytest.approx((1, 0.25))
     assert score(wanted, 0 * wanted)[0] == 0
+
+
+def test_results_can_be_cached_for_a_set_of_programs(tmp_path):
+    programs = Programs(tmp_path, tmp_path, tmp_path, tmp_path, variables={"A": "b"})
+    assert {programs: 1}[programs] == 1
