@@ -150,7 +150,7 @@ static void an_example_draws_the_same_on_any_team(void **unused) {
 static void check_batch_norm(team group, int64_t batch, const int64_t *counts) {
     static const char model[] = "{\"version\": 1, \"input\": [1], \"layers\": [{\"type\": "
                                 "\"batch_norm\", \"name\": \"norm\", \"epsilon\": 0.0625}]}";
-    float x[16];
+    float x[16] = {0};
     training_task task = random_task(model, CN_SHAPE(batch, 1), 1, x);
     task.options.no_shuffle = true;
     start(&group, &task);
