@@ -1,6 +1,7 @@
 """The options of tools/check, in a tree where stand-ins take the place of each step."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -41,6 +42,24 @@ def test_every_step_is_told_the_device(check):
     assert len(steps) > len(check().stdout.splitlines()) > 0
 
 
+def test_the_parts_alone_make_up_the_full_check(check, tmp_path):
+    for program in ("bin/ctest", "bin/python"):
+        (tmp_path / program).write_text('#!/bin/sh\necho "$*"\n')
+    parts = re.findall(r"^  (\w+)  ", check("--help").stdout, re.MULTILINE)
+    steps = [check("--only", part).stdout for part in parts]
+    assert all(steps)
+    assert len(set(steps)) == len(parts) > 2
+    assert check("--full").stdout == "".join(steps)
+    assert check().stdout == check(f"--only={parts[0]},{parts[1]}").stdout == "".join(steps[:2])
+
+
+@pytest.mark.parametrize("program", ["bin/ctest", "bin/python", "tools/venv"])
+def test_a_step_that_fails_ends_it(check, tmp_path, program):
+    (tmp_path / program).write_text("#!/bin/sh\necho failing >&2\nexit 5\n")
+    done = check("--full")
+    assert (done.returncode, done.stderr.count("failing")) == (5, 1)
+
+
 def test_a_missing_device_stops_it_before_any_test(check, tmp_path):
     (tmp_path / "build/clnet-run").write_text(f'#!/bin/sh\nexec "{PROGRAM}" "$@"\n')
     done = check("--device", "no such thing")
@@ -55,6 +74,8 @@ def test_a_missing_device_stops_it_before_any_test(check, tmp_path):
         ("--quick", 'no option "--quick"'),
         ("--device", "--device needs a value"),
         ("--platform --full", "--platform needs a value"),
+        ("--only nengo,pears", 'no part "pears"'),
+        ("--only=,", "--only needs a value"),
         ("--device=0,1", "one device"),
     ],
 )
