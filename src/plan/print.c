@@ -85,6 +85,8 @@ void cn_plan_print(const cn_plan *plan, cn_text *text) {
     cn_text_add(text, ", %d compute unit%s, %" PRId64 " replica%s\n", target->compute_units,
                 plural(target->compute_units), plan->graph->replicas,
                 plural(plan->graph->replicas));
+    if (target->tuned)
+        cn_text_add(text, "with constants tuned on this device; CLNET_TUNING=off ignores them\n");
     for (int routine = 0; routine < plan->graph->routines.count; routine++)
         if (plan->routines[routine].stages.count > 0)
             print_routine(plan, routine, text);

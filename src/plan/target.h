@@ -10,6 +10,12 @@ typedef enum {
     CN_GPU_SHAPE, // cooperating groups, local memory and coalesced loads
 } cn_kernel_shape;
 
+// The outputs of a product that one work-item holds. In the CPU shape its columns are vectors.
+typedef struct {
+    int rows;
+    int columns;
+} cn_product_tile;
+
 typedef struct {
     cn_kernel_shape shape;
     int compute_units;
@@ -25,6 +31,22 @@ typedef struct {
     double launch_seconds;  // one queued launch
     double barrier_seconds; // one barrier within a launch
     double unit_rate;       // operations on single elements that one compute unit does a second
+
+    cn_product_tile tile; // the largest; zeros for the usual one
+    bool tuned;           // some of these were measured on the device
 } cn_target;
+
+// CPUs with 16 lanes have 32 vector registers, and the rest can be counted on for 16.
+static inline int cn_vector_registers(const cn_target *target) {
+    return target->vector_width >= 16 ? 32 : 16;
+}
+
+static inline cn_product_tile cn_largest_tile(const cn_target *target) {
+    if (target->tile.rows > 0)
+        return target->tile;
+    // Three quarters of a CPU's registers hold sums, and the rest the operands.
+    return target->shape == CN_CPU_SHAPE ? (cn_product_tile){6, cn_vector_registers(target) / 8}
+                                         : (cn_product_tile){4, 4};
+}
 
 #endif

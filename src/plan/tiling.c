@@ -15,7 +15,6 @@ enum {
     USUAL_TILE_ROWS = 6,
     LEAST_TERMS = 4,   // for each work-item of a team
     SECTOR_FLOATS = 8, // a GPU fetches no fewer
-    LARGEST_SIDE = 4,  // of the outputs that one work-item of a GPU's product holds
 };
 
 static bool is_strided(int64_t stride) {
@@ -83,11 +82,6 @@ static int even_piece(int64_t count, int64_t most) {
     return (int)cn_divide_up(count, cn_max(1, cn_divide_up(count, cn_max(1, most))));
 }
 
-// CPUs with 16 lanes have 32 vector registers, and the rest can be counted on for 16.
-static int vector_registers(const cn_plan *plan) {
-    return plan->target.vector_width >= 16 ? 32 : 16;
-}
-
 // Strands hold many sizes of the same stage. Tiles that suit each would save less time than their
 // code takes to compile.
 static bool wants_one_tiling(const cn_plan *plan) {
@@ -117,7 +111,8 @@ static void tile_cpu_loops(const cn_plan *plan, cn_stage *stage, int64_t wanted_
         int64_t page = PAGE_FLOATS / tiling->outer_width;
         page = wants_one_tiling(plan) ? 1 : page;
         share = tiling->tile_columns = even_piece(vectors, light ? page : cn_min(share, page));
-        tiling->unrolled = light && share <= vector_registers(plan) / 2 && vectors % share == 0;
+        tiling->unrolled =
+            light && share <= cn_vector_registers(&plan->target) / 2 && vectors % share == 0;
         // Accumulators in memory are loaded and stored less often if they take several terms at
         // once.
         tiling->tile_rows = light && !tiling->unrolled ? TERMS_AT_ONCE : 1;
@@ -147,13 +142,13 @@ static void choose_tile_rows(cn_stage *stage, int64_t most) {
 static void tile_cpu_product(const cn_plan *plan, cn_stage *stage) {
     cn_tiling *tiling = &stage->tiling;
     int columns = stage->kept - 1;
-    int registers = vector_registers(plan);
+    cn_product_tile most = cn_largest_tile(&plan->target);
     tiling->inner_axis = tiling->outer_axis = columns;
     tiling->inner_width = tiling->outer_width = width_along(plan, stage, columns);
     int64_t vectors = cn_divide_up(stage->extents[columns], tiling->outer_width);
-    tiling->tile_columns = even_piece(vectors, registers / 8);
-    // Three quarters of the registers hold sums, and the rest the operands.
-    choose_tile_rows(stage, cn_min(12, 3 * registers / 4 / tiling->tile_columns));
+    tiling->tile_columns = even_piece(vectors, most.columns);
+    // A narrower tile has registers for more rows.
+    choose_tile_rows(stage, cn_min(12, most.rows * most.columns / tiling->tile_columns));
     if (wants_one_tiling(plan) && cn_product_rows(stage) == stage->extents[columns - 1] &&
         cn_product_rows(stage) >= USUAL_TILE_ROWS) {
         tiling->tile_rows = USUAL_TILE_ROWS;
@@ -247,9 +242,12 @@ static void tile_gpu_product(const cn_plan *plan, cn_stage *stage, int64_t wante
     while (team * team < group)
         team *= 2;
     // The largest tile that still leaves a group for each compute unit, and is not mostly empty.
-    for (int side = LARGEST_SIDE; side >= 1; side /= 2) {
-        int high = cn_power_of_two_above(cn_divide_up(cn_product_rows(stage), group / team), side);
-        int wide = cn_power_of_two_above(cn_divide_up(stage->extents[columns], team), side);
+    cn_product_tile most = cn_largest_tile(&plan->target);
+    for (int side = (int)cn_max(most.rows, most.columns); side >= 1; side /= 2) {
+        int high = cn_power_of_two_above(cn_divide_up(cn_product_rows(stage), group / team),
+                                         (int)cn_min(side, most.rows));
+        int wide = cn_power_of_two_above(cn_divide_up(stage->extents[columns], team),
+                                         (int)cn_min(side, most.columns));
         stage->tiling = (cn_tiling){columns, columns, 1, 1, high, wide, team, false, true, true};
         stage->units = count_tiles(stage, (int64_t)high * (group / team), (int64_t)wide * team);
         if (stage->units >= wanted_groups)

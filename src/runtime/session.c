@@ -16,14 +16,17 @@
 
 static clnet_status plan_for(clnet_device *device, const clnet_graph *graph,
                              const clnet_session_options *given, clnet_session_options *options,
-                             int group_limit, cn_plan **plan) {
+                             const cn_target *wanted, int group_limit, cn_plan **plan) {
     *plan = NULL;
     CN_TRY(clnet_graph_status(graph));
     if (!device)
         return CN_FAIL(CLNET_ERROR_INPUT, "the device is NULL");
     CN_TRY(cn_sized_read(options, sizeof *options, given, "clnet_session_options"));
     cn_target target;
-    CN_TRY(cn_describe_target(device, &target));
+    if (wanted)
+        target = *wanted;
+    else
+        CN_TRY(cn_describe_target(device, &target));
     while (target.group_size > group_limit)
         target.group_size /= 2;
     clnet_status status = cn_plan_create(graph, &target, options->schedule, plan);
@@ -35,7 +38,7 @@ clnet_status cn_session_check_fit(clnet_device *device, const clnet_graph *graph
                                   const clnet_session_options *options) {
     clnet_session_options full;
     cn_plan *plan = NULL;
-    clnet_status status = plan_for(device, graph, options, &full, INT_MAX, &plan);
+    clnet_status status = plan_for(device, graph, options, &full, NULL, INT_MAX, &plan);
     cn_plan_destroy(plan);
     return status;
 }
@@ -70,7 +73,7 @@ clnet_status clnet_graph_plan(clnet_device *device, const clnet_graph *graph,
         return CN_FAIL(CLNET_ERROR_INPUT, "%d is not a clnet_plan_format", (int)format);
     clnet_session_options full;
     cn_plan *plan = NULL;
-    CN_TRY(plan_for(device, graph, options, &full, INT_MAX, &plan));
+    CN_TRY(plan_for(device, graph, options, &full, NULL, INT_MAX, &plan));
     cn_text written = {0};
     clnet_status status = write_plan(plan, format, &written);
     if (status == CLNET_OK)
@@ -87,7 +90,7 @@ static clnet_status create_queue(clnet_device *device, bool timed, cl_command_qu
     return cn_cl_check(code, "creating a command queue");
 }
 
-static clnet_status compile(clnet_session *session) {
+static clnet_status compile(clnet_session *session, bool worth_storing) {
     if (session->program.kernel_count == 0)
         return CLNET_OK;
     const char *source = session->program.source;
@@ -108,7 +111,7 @@ static clnet_status compile(clnet_session *session) {
     CN_TRY(cn_check_group_size(session));
     CN_TRY(cn_bind_kernels(session));
     CN_TRY(cn_warm_kernels(session));
-    if (!cached)
+    if (!cached && worth_storing)
         cn_program_store(session->device, source, options, session->binary);
     cn_recent_program_keep(context, &key, session->binary);
     return CLNET_OK;
@@ -129,10 +132,11 @@ static clnet_status run_setup(clnet_session *session) {
 }
 
 static clnet_status start(clnet_session *session, const clnet_graph *graph,
-                          const clnet_session_options *given) {
+                          const clnet_session_options *given, const cn_target *target) {
     double began = cn_clock_seconds();
     clnet_session_options options;
-    CN_TRY(plan_for(session->device, graph, given, &options, session->group_limit, &session->plan));
+    CN_TRY(plan_for(session->device, graph, given, &options, target, session->group_limit,
+                    &session->plan));
     session->seed = options.seed;
     session->routine_count = graph->routines.count;
     if (options.resettable)
@@ -153,7 +157,7 @@ static clnet_status start(clnet_session *session, const clnet_graph *graph,
     session->report.run_seconds = cn_clock_seconds() - planned;
     sigset_t mask = cn_hold_interrupts();
     pthread_mutex_t *turn = cn_program_lock(session->program.source);
-    clnet_status compiled = compile(session);
+    clnet_status compiled = compile(session, !target);
     pthread_mutex_unlock(turn);
     cn_restore_interrupts(&mask);
     CN_TRY(compiled);
@@ -164,21 +168,22 @@ static clnet_status start(clnet_session *session, const clnet_graph *graph,
 
 // Starts again with smaller groups if a compiled kernel allows fewer work-items than its device.
 static clnet_status create(clnet_device *device, const clnet_graph *graph,
-                           const clnet_session_options *options, int group_limit,
-                           clnet_session **session) {
+                           const clnet_session_options *options, const cn_target *target,
+                           int group_limit, clnet_session **session) {
     clnet_session *made = calloc(1, sizeof *made);
     if (!made)
         return CN_OUT_OF_MEMORY();
     made->device = device;
     made->group_limit = group_limit;
-    clnet_status status = start(made, graph, options);
+    clnet_status status = start(made, graph, options, target);
     if (status == CLNET_OK) {
         *session = made;
         return CLNET_OK;
     }
     int allowed = made->group_limit;
     clnet_session_destroy(made);
-    return allowed < group_limit ? create(device, graph, options, allowed, session) : status;
+    return allowed < group_limit ? create(device, graph, options, target, allowed, session)
+                                 : status;
 }
 
 clnet_status clnet_session_create(clnet_device *device, const clnet_graph *graph,
@@ -187,7 +192,14 @@ clnet_status clnet_session_create(clnet_device *device, const clnet_graph *graph
         return CN_FAIL(CLNET_ERROR_INPUT, "clnet_session_create: `session` is NULL");
     *session = NULL;
     CN_TRY(cn_team_refuse(device, "a session"));
-    return create(device, graph, options, INT_MAX, session);
+    return create(device, graph, options, NULL, INT_MAX, session);
+}
+
+clnet_status cn_session_create_for(clnet_device *device, const clnet_graph *graph,
+                                   const clnet_session_options *options, const cn_target *target,
+                                   clnet_session **session) {
+    *session = NULL;
+    return create(device, graph, options, target, INT_MAX, session);
 }
 
 static clnet_status reset(clnet_session *session, uint64_t seed) {

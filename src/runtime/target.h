@@ -4,8 +4,16 @@
 #include "plan/target.h"
 #include "runtime/device.h"
 
+#include <clnet/session.h>
+
 // Describes a device to the planner, as CLNET_TARGET and CLNET_GEMM direct.
 clnet_status cn_describe_target(const clnet_device *device, cn_target *target);
+
+// A session that is planned for `target`, not for the device's own description. Its program is an
+// experiment, and stays out of the program cache.
+clnet_status cn_session_create_for(clnet_device *device, const clnet_graph *graph,
+                                   const clnet_session_options *options, const cn_target *target,
+                                   clnet_session **session);
 
 // The compiler's options for the device.
 clnet_status cn_build_options(const clnet_device *device, const char **options);
