@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.20)
-project(clnet VERSION 0.1.0 LANGUAGES C)
+project(clnet VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "OpenCL runtime that simulates and trains neural networks")
 
 option(CLNET_TESTS "Build the tests, where cmocka is installed" ON)
 option(CLNET_MPI "Let clnet-run work as several ranks, where MPI is installed" ON)
@@ -17,6 +18,9 @@ set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# On a cluster, BLAS and MPI are seldom in a folder that the loader searches.
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME clnet)
 
 add_compile_definitions(_XOPEN_SOURCE=700 _FILE_OFFSET_BITS=64)
 add_compile_options(-Wall -Wextra -Wconversion -Wshadow)
@@ -55,11 +59,11 @@ target_link_libraries(clnet_objects PRIVATE clnet_dependencies)
 include(cmake/Onnx.cmake)
 
 add_library(clnet SHARED $<TARGET_OBJECTS:clnet_objects>)
-add_library(clnet_static STATIC $<TARGET_OBJECTS:clnet_objects>)
+# The tests reach into this one, so it is not the static library that is installed.
+add_library(clnet_internal STATIC $<TARGET_OBJECTS:clnet_objects>)
 add_library(clnet::clnet ALIAS clnet)
 set_target_properties(clnet PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
-set_target_properties(clnet_static PROPERTIES OUTPUT_NAME clnet)
-foreach(library clnet clnet_static)
+foreach(library clnet clnet_internal)
   target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_link_libraries(${library} PRIVATE clnet_dependencies)
 endforeach()
@@ -67,9 +71,11 @@ endforeach()
 # Linked statically, so that it still runs when it is copied away from the build folder.
 file(GLOB runner_sources CONFIGURE_DEPENDS tools/clnet-run/*.c)
 add_library(runner_objects OBJECT ${runner_sources})
-target_link_libraries(runner_objects PUBLIC clnet_static PkgConfig::JANSSON Threads::Threads m)
+target_link_libraries(runner_objects PUBLIC clnet_internal PkgConfig::JANSSON Threads::Threads m)
 add_executable(clnet-run)
 target_link_libraries(clnet-run PRIVATE runner_objects)
+# Otherwise CMake pads the run path with an empty entry, which means the working folder.
+set_target_properties(clnet clnet-run PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
 include(cmake/Mpi.cmake)
 
 file(GLOB example_sources CONFIGURE_DEPENDS examples/*.c)
@@ -79,7 +85,16 @@ foreach(source ${example_sources})
   target_link_libraries(example-${name} PRIVATE clnet::clnet m)
 endforeach()
 
-include(cmake/Install.cmake)
+if(SKBUILD)
+  # A wheel cannot hold links, so it has the library under its plain name.
+  install(PROGRAMS $<TARGET_FILE:clnet> DESTINATION clnet RENAME libclnet.so)
+  install(TARGETS clnet-run DESTINATION ${SKBUILD_SCRIPTS_DIR})
+else()
+  include(cmake/Install.cmake)
+  if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
+    include(cmake/Package.cmake)
+  endif()
+endif()
 
 if(CLNET_TESTS)
   enable_testing()

@@ -18,7 +18,6 @@ endif()
 add_library(clnet-mpi MODULE tools/clnet-run/mpi/module.c)
 target_include_directories(clnet-mpi PRIVATE include)
 target_link_libraries(clnet-mpi PRIVATE MPI::MPI_C)
-# A cluster's MPI is seldom in a folder that the loader searches.
-set_target_properties(clnet-mpi PROPERTIES PREFIX "" INSTALL_RPATH_USE_LINK_PATH ON)
+set_target_properties(clnet-mpi PROPERTIES PREFIX "" BUILD_WITH_INSTALL_RPATH ON)
 add_dependencies(clnet-run clnet-mpi)
 install(TARGETS clnet-mpi DESTINATION ${module_folder})

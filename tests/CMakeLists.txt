@@ -36,7 +36,7 @@ else()
   target_compile_definitions(test_support PUBLIC
     CLNET_SOURCE_DIR="${PROJECT_SOURCE_DIR}" CLNET_SHARE_DIR="/usr/share")
 endif()
-target_link_libraries(test_support PUBLIC clnet_static clnet_dependencies PkgConfig::CMOCKA)
+target_link_libraries(test_support PUBLIC clnet_internal clnet_dependencies PkgConfig::CMOCKA)
 
 # Tests in host/ need no device. Those in device/ run once in each kernel shape.
 file(GLOB test_sources CONFIGURE_DEPENDS host/test_*.c device/test_*.c)
