@@ -5,6 +5,7 @@
 #include <clnet/data.h>
 #include <clnet/device.h>
 #include <clnet/doctor.h>
+#include <clnet/file.h>
 #include <clnet/graph.h>
 #include <clnet/infer.h>
 #include <clnet/model.h>

@@ -1,4 +1,6 @@
 // Data sets: examples and their targets, in a training part, a test part, or both.
+//
+// Jobs only read the data, so threads may share it once nothing changes it.
 #ifndef CLNET_DATA_H
 #define CLNET_DATA_H
 
@@ -22,9 +24,8 @@ typedef struct clnet_array {
 // How to read a table. See docs/tables.md.
 typedef struct clnet_data_options {
     size_t size;
-    const char
-        *target;     // a column's name in any letter case, or its number from 1; default the last
-    clnet_loss loss; // cross-entropy makes the targets classes, and the squared error numbers
+    const char *target; // a column's name in any case, or its number from 1; default the last
+    clnet_loss loss;    // cross-entropy makes the targets classes, and the squared error numbers
     const clnet_model *model; // whose inputs, classes and target the table is to follow
     clnet_data_part part;     // that the table becomes; a model's test part may lack the target
 } clnet_data_options;
@@ -41,13 +42,10 @@ typedef struct clnet_data_info {
 
 // Reads a table, a folder of MNIST-style IDX files, gzipped or not, a folder of CIFAR-10 or
 // CIFAR-100 binary batches, or an .npz with the arrays x_train and y_train, x_test and y_test, or
-// all four.
-CLNET_API clnet_status clnet_data_load(const char *path, clnet_data **data);
-
-// The same, with options for a table. Other data refuses a `target`, and uses a `model` only to
+// all four. The options are for a table. Other data refuses a `target`, and uses a `model` only to
 // refuse large arrays that do not suit it before they are unpacked.
-CLNET_API clnet_status clnet_data_load_with(const char *path, const clnet_data_options *options,
-                                            clnet_data **data);
+CLNET_API clnet_status clnet_data_load(const char *path, const clnet_data_options *options,
+                                       clnet_data **data);
 
 // Copies arrays whose first axis counts examples. A target is a class number from 0, or one number
 // for each of the model's outputs. Both arrays of one part may be NULL.
@@ -70,7 +68,7 @@ CLNET_API const char *clnet_data_class_name(const clnet_data *data, int index);
 
 // Copies distinct names in UTF-8 for the class numbers 0 to `count` - 1, which the targets must be.
 // A model that is trained on the data keeps them.
-CLNET_API clnet_status clnet_data_set_classes(clnet_data *data, int count,
-                                              const char *const *names);
+CLNET_API clnet_status clnet_data_set_class_names(clnet_data *data, int count,
+                                                  const char *const *names);
 
 #endif

@@ -53,16 +53,10 @@ CLNET_API const char *clnet_device_type_name(clnet_device_type type);
 CLNET_API clnet_status clnet_device_create(const char *platform, const char *device,
                                            clnet_device **opened);
 
-// Destroy a device's sessions first.
+// Destroy the sessions and inferences that use it first.
 CLNET_API void clnet_device_destroy(clnet_device *device);
 
+// Of a team, it describes the first member.
 CLNET_API clnet_status clnet_device_describe(const clnet_device *device, clnet_device_info *info);
-
-// Gets what does not stop the work, such as a program cache that cannot be written. It is called on
-// the thread that met the problem, one call at a time, and must not call libclnet.
-typedef void (*clnet_warning_callback)(void *context, const char *message);
-
-// There is one handler in a process. With NULL, the default, warnings are dropped.
-CLNET_API void clnet_set_warning_handler(clnet_warning_callback handler, void *context);
 
 #endif

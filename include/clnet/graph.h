@@ -2,7 +2,7 @@
 //
 // Builders return a value id. After a mistake they return CLNET_NO_VALUE, and the graph keeps its
 // first error, which clnet_graph_status and clnet_session_create return. Arrays are row-major and
-// are copied. Negative axes count from the end.
+// are copied, as are names. Negative axes count from the end. One thread builds a graph at a time.
 #ifndef CLNET_GRAPH_H
 #define CLNET_GRAPH_H
 
@@ -14,7 +14,7 @@
 #define CLNET_MAIN_ROUTINE 0
 
 typedef struct clnet_graph clnet_graph;
-typedef int32_t clnet_value;
+typedef int32_t clnet_value; // an id within one graph
 
 typedef enum clnet_type {
     CLNET_F32 = 0,
@@ -179,7 +179,7 @@ CLNET_API void clnet_gradients(clnet_graph *graph, clnet_value loss, int count,
 // What `state` holds in the next step. All states change together, after the step.
 CLNET_API void clnet_set_next(clnet_graph *graph, clnet_value state, clnet_value next);
 
-// Records x in every step.
+// Records x in every step, for the `on_samples` of a run or the outputs of a call.
 CLNET_API void clnet_probe(clnet_graph *graph, const char *name, clnet_value x);
 
 // Records x in the last step of every `period` steps.

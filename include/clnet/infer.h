@@ -6,10 +6,11 @@
 #include <clnet/model.h>
 #include <clnet/session.h>
 
-#define CLNET_FREE_SIZE (-1)
-#define CLNET_ANY_RANK (-1)
+#define CLNET_FREE_SIZE (-1) // of an axis whose size each call decides
+#define CLNET_ANY_RANK (-1)  // of a port that declares no shape
 
-// A model that is ready to be called on one device. One thread uses it at a time.
+// A model that is ready to be called on one device. The device must outlive it. One thread uses it
+// at a time.
 typedef struct clnet_inference clnet_inference;
 
 typedef struct clnet_named_array {
@@ -35,9 +36,6 @@ typedef struct clnet_inference_options {
     clnet_profile *profile;
 } clnet_inference_options;
 
-// Whether the file's name ends in ".onnx", or it starts as an ONNX model does.
-CLNET_API bool clnet_file_is_onnx(const char *path);
-
 // Reads an ONNX file, or a JSON model that has weights. Nothing is compiled before the first call.
 CLNET_API clnet_status clnet_inference_load(clnet_device *device, const char *path,
                                             const clnet_inference_options *options,
@@ -54,12 +52,13 @@ CLNET_API void clnet_inference_destroy(clnet_inference *inference);
 // Whether `path` leads to a file that the model or its weights were read from.
 CLNET_API bool clnet_inference_has_file(const clnet_inference *inference, const char *path);
 
+// The counts are 0 for NULL.
 CLNET_API int clnet_inference_input_count(const clnet_inference *inference);
 CLNET_API int clnet_inference_output_count(const clnet_inference *inference);
-CLNET_API clnet_status clnet_inference_input(const clnet_inference *inference, int index,
-                                             clnet_port *port);
-CLNET_API clnet_status clnet_inference_output(const clnet_inference *inference, int index,
-                                              clnet_port *port);
+CLNET_API clnet_status clnet_inference_describe_input(const clnet_inference *inference, int index,
+                                                      clnet_port *port);
+CLNET_API clnet_status clnet_inference_describe_output(const clnet_inference *inference, int index,
+                                                       clnet_port *port);
 
 // One call: uploads the inputs, which may come in any order, runs, and downloads the outputs.
 // `outputs` then points at one array for each of the model's outputs, in its order. They last until
@@ -92,7 +91,7 @@ CLNET_API clnet_status clnet_inference_save_outputs(const clnet_inference *infer
 
 typedef struct clnet_evaluate_options {
     size_t size;
-    int64_t batch;         // at most; default 128.
+    int64_t batch;         // at most; default 128
     int64_t spiking_steps; // time steps for each example; 0 runs neurons as rates
     bool crop;             // cut larger images to the model's input, at the centre
     double scale;          // what inputs are multiplied by; default as in training
@@ -102,8 +101,8 @@ typedef struct clnet_evaluate_options {
     const char *out; // a .csv, .tsv or .npz of the outputs: checked first, written if interrupted
     clnet_progress_callback on_progress;
     void *context;
-    float *outputs;   // room for the model's outputs for each example, or NULL
-    int32_t *classes; // likewise for its class number, which is -1 in a fit of numbers and for NaN
+    float *outputs;   // room for [test examples][clnet_model_output_elements], or NULL
+    int32_t *classes; // room for a class number each, or NULL; -1 in a fit of numbers and for NaN
 } clnet_evaluate_options;
 
 // The caller sets `size`.

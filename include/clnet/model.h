@@ -1,8 +1,8 @@
 // A model is a stack of layers, with their weights once they are trained or loaded.
 //
-// The builders return nothing. The model keeps its first error, which clnet_model_status and every
-// call that uses the model return. One thread uses a model at a time. docs/layers.md gives each
-// layer's formula and parameters.
+// The builders copy what they are given, and return nothing. The model keeps its first error, which
+// clnet_model_status and every call that uses the model return. One thread uses a model at a time.
+// docs/layers.md gives each layer's formula and parameters.
 #ifndef CLNET_MODEL_H
 #define CLNET_MODEL_H
 
@@ -58,7 +58,7 @@ CLNET_API bool clnet_model_has_file(const clnet_model *model, const char *path);
 CLNET_API clnet_status clnet_model_status(const clnet_model *model);
 
 // The elements of one example's output. 0 for NULL.
-CLNET_API int64_t clnet_model_output_count(const clnet_model *model);
+CLNET_API int64_t clnet_model_output_elements(const clnet_model *model);
 
 // The name of an output's class, from the data that the model was trained on. It is UTF-8 that
 // lasts as long as the model, or NULL if there is none.
@@ -155,6 +155,7 @@ typedef struct clnet_neuron_layer {
     const char *initial_state; // statements that change how the neuron type's state starts
 } clnet_neuron_layer;
 
+// The first is short for the second with a name, which may be NULL, and a size.
 CLNET_API void clnet_model_add_dense(clnet_model *model, const char *name, int64_t outputs);
 CLNET_API void clnet_model_add_dense_layer(clnet_model *model, const clnet_dense_layer *layer);
 CLNET_API void clnet_model_add_conv(clnet_model *model, const clnet_conv_layer *layer);

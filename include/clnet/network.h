@@ -18,7 +18,8 @@ typedef struct clnet_network clnet_network;
 CLNET_API clnet_network *clnet_network_create(void);
 CLNET_API void clnet_network_destroy(clnet_network *network);
 
-// Checks the whole network, and returns its first error.
+// Checks the whole network, and returns its first error. Until then, names may refer to parts that
+// are yet to be added.
 CLNET_API clnet_status clnet_network_check(clnet_network *network);
 
 // ---- Files
@@ -30,13 +31,6 @@ CLNET_API clnet_status clnet_network_load(const char *path, int override_count,
 // The same for a file's text. Files that it names are found from the working directory.
 CLNET_API clnet_status clnet_network_parse(const char *json, int override_count,
                                            const char *const *overrides, clnet_network **network);
-
-typedef enum clnet_file_kind {
-    CLNET_FILE_NETWORK = 0, // for clnet_network_load
-    CLNET_FILE_MODEL = 1,   // layers or ONNX, for clnet_model_load
-} clnet_file_kind;
-
-CLNET_API clnet_status clnet_file_identify(const char *path, clnet_file_kind *kind);
 
 // ---- Numbers: the values of a transform, or of a population's gains, encoders and so on
 
@@ -221,6 +215,7 @@ CLNET_API void clnet_network_add_probe(clnet_network *network, const clnet_netwo
 
 // ---- Inspection
 
+// Both are 0 for NULL.
 CLNET_API double clnet_network_dt(const clnet_network *network);
 CLNET_API int clnet_network_probe_count(const clnet_network *network);
 
@@ -235,9 +230,10 @@ typedef struct clnet_probe_info {
     bool spikes;      // whether it records unfiltered spikes
 } clnet_probe_info;
 
-// `index` is also the `probe` of its clnet_samples, whose type is always CLNET_F32.
-CLNET_API clnet_status clnet_network_probe_info(clnet_network *network, int index,
-                                                clnet_probe_info *info);
+// Checks the network first. `index` is also the `probe` of its clnet_samples, whose type is always
+// CLNET_F32.
+CLNET_API clnet_status clnet_network_describe_probe(clnet_network *network, int index,
+                                                    clnet_probe_info *info);
 
 // ---- Building
 
@@ -253,7 +249,8 @@ typedef struct clnet_build_options {
     void *context;
 } clnet_build_options;
 
-// Makes the graph of one time step, with the network's probes. It outlives the network.
+// Makes the graph of one time step, with the network's probes. The caller destroys it, and may
+// destroy the network first.
 CLNET_API clnet_status clnet_network_build(const clnet_network *network,
                                            const clnet_build_options *options, clnet_graph **graph);
 

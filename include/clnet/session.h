@@ -24,8 +24,9 @@ typedef struct clnet_session_options {
     bool resettable;        // keeps a copy of the first state on the host, for clnet_session_reset
 } clnet_session_options;
 
-// Consecutive samples of one probe, valid during the callback.
+// Consecutive samples of one probe, valid during the callback. The library sets `size`.
 typedef struct clnet_samples {
+    size_t size;
     const char *name;
     int probe; // its index, in the order that probes were added
     clnet_type type;
@@ -47,7 +48,7 @@ typedef struct clnet_run_options {
     size_t size;
     clnet_samples_callback on_samples; // without it, samples stay on the device and are dropped
     clnet_progress_callback on_progress;
-    void *context;
+    void *context; // for both, which run on the caller's thread and must not use the session
 } clnet_run_options;
 
 // Totals, counted where commands are enqueued. The caller sets `size`.
@@ -69,7 +70,8 @@ typedef enum clnet_plan_format {
     CLNET_PLAN_DOT = 2,     // the launches and what flows between them, for Graphviz
 } clnet_plan_format;
 
-// Plans, compiles and uploads. The graph may be destroyed afterwards.
+// Plans, compiles and uploads. The graph may be destroyed afterwards, but the device and any
+// profile must outlive the session.
 CLNET_API clnet_status clnet_session_create(clnet_device *device, const clnet_graph *graph,
                                             const clnet_session_options *options,
                                             clnet_session **session);
@@ -87,8 +89,8 @@ CLNET_API clnet_status clnet_session_run_routine(clnet_session *session, int rou
 // input of the graph and `outputs` one for each probe of the routine, in the order they were added,
 // each with a leading replica axis. A NULL input keeps its value, a NULL output is not fetched, and
 // either list may be NULL. An output is left as it was in a step that its probe does not record.
-// Inputs that were added in a row go up in one transfer. So do the outputs come down, unless long
-// runs' samples lie between them: join outputs into one probe where every microsecond counts.
+// Inputs that were added in a row share a transfer. Outputs may each need their own, so join them
+// into one probe where every microsecond counts.
 CLNET_API clnet_status clnet_session_call(clnet_session *session, int routine,
                                           const void *const *inputs, void *const *outputs);
 
@@ -100,7 +102,7 @@ CLNET_API clnet_status clnet_session_reset(clnet_session *session, uint64_t seed
 CLNET_API clnet_status clnet_session_write(clnet_session *session, const char *name,
                                            const void *data, size_t bytes);
 
-// Reads an input or state, with a leading replica axis.
+// Reads an input or state, with a leading replica axis. `bytes` is the size of all replicas.
 CLNET_API clnet_status clnet_session_read(clnet_session *session, const char *name, void *data,
                                           size_t bytes);
 

@@ -1,7 +1,13 @@
 // Errors, and the conventions that every header shares.
 //
-// Handles are opaque, and each `_destroy` accepts NULL. An options struct starts with its own size
-// and reads zero as the default, so `{.size = sizeof options}` and NULL mean the same.
+// Handles are opaque. Whoever gets one from `_create`, `_load`, `_parse` or another call that makes
+// it frees it with its `_destroy`, which accepts NULL. A call keeps no pointer that it is given,
+// unless its comment says so. One thread at a time uses a handle, but for a device.
+//
+// A struct that starts with `size` may gain fields at its end in a later release. Set `size` to its
+// sizeof, both in one that a call reads and in one that it fills. A field that is 0 or NULL means
+// its default, so NULL options and `{.size = sizeof options}` are the same. Other structs are
+// fixed. Enums may gain values.
 #ifndef CLNET_STATUS_H
 #define CLNET_STATUS_H
 
@@ -26,7 +32,8 @@ typedef enum clnet_status {
     CLNET_INTERRUPTED = 7,    // a callback asked to stop; the results so far are valid
 } clnet_status;
 
-// This thread's latest failure: the place, the cause and the way out. Never NULL.
+// This thread's latest failure: the place, the cause and the way out. Never NULL. The text changes
+// with the thread's next call, and means something only after one that failed.
 CLNET_API const char *clnet_last_error(void);
 
 // The library's version, as "major.minor.patch".
@@ -34,5 +41,13 @@ CLNET_API const char *clnet_version(void);
 
 // Frees text that the library handed over.
 CLNET_API void clnet_text_destroy(char *text);
+
+// Gets what does not stop the work, such as a program cache that cannot be written. It is called on
+// the thread that met the problem, one call at a time, and must not call libclnet.
+typedef void (*clnet_warning_callback)(void *context, const char *message);
+
+// There is one handler in a process. With NULL, the default, warnings are dropped. `context` must
+// last until the handler is replaced.
+CLNET_API void clnet_set_warning_handler(clnet_warning_callback handler, void *context);
 
 #endif

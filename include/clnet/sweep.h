@@ -18,7 +18,7 @@ typedef struct clnet_sweep_options {
     const int64_t *depths; // how many tanh layers there are, from 0; default 1
     int width_count;
     const int64_t *widths; // of each of those; default 10
-    int rate_count;
+    int learning_rate_count;
     const double *learning_rates; // Adam's; default 0.001
     int64_t seeds;                // default 1
     uint64_t seed;                // the first, for weights and the order of the examples
@@ -29,18 +29,18 @@ typedef struct clnet_sweep_options {
     int64_t patience; // epochs with no lower validation loss before a network stops; default 6
     clnet_loss loss;  // default: cross-entropy for classes, and else the squared error
     double scale;     // as in clnet_train_options
-    // A wide schedule, or none, trains one network at a time across the whole device.
+    // CLNET_SCHEDULE_WIDE or _NO_BATCH trains one network at a time across the whole device.
     clnet_schedule schedule;
 
     const char *out; // for clnet_model_save of the best: checked first, written even if interrupted
     clnet_progress_callback on_progress; // counts networks' epochs; one that stops has had them all
     void *context;
     clnet_profile *profile;
-    clnet_usage *usage;
+    clnet_usage *usage; // if set, gets what each device did
 } clnet_sweep_options;
 
 typedef enum clnet_sweep_part {
-    CLNET_SWEEP_TRAINING = 0,
+    CLNET_SWEEP_TRAIN = 0,
     CLNET_SWEEP_VALIDATION = 1,
     CLNET_SWEEP_TEST = 2,
 } clnet_sweep_part;
@@ -66,7 +66,7 @@ typedef struct clnet_sweep_member {
 // Ranks by validation accuracy, then validation loss, then size. `report` may be NULL; its steps
 // are the optimizer steps of all networks. On CLNET_INTERRUPTED `ranking` holds what there is so
 // far, or is NULL if no network had an epoch. It is also given if only the saving of `out` failed.
-// If every network diverges the status is CLNET_ERROR_RUN.
+// If every network diverges the status is CLNET_ERROR_RUN. The caller destroys the ranking.
 CLNET_API clnet_status clnet_sweep(clnet_device *device, const clnet_data *data,
                                    const clnet_sweep_options *options, clnet_ranking **ranking,
                                    clnet_report *report);
@@ -76,10 +76,12 @@ CLNET_API void clnet_ranking_destroy(clnet_ranking *ranking);
 // 0 for NULL.
 CLNET_API int clnet_ranking_count(const clnet_ranking *ranking);
 
+// `place` is 0 for the best.
 CLNET_API clnet_status clnet_ranking_describe(const clnet_ranking *ranking, int place,
                                               clnet_sweep_member *member);
 
-// A new model with that network's weights, and the scaling and class names that go with them.
+// A new model with that network's weights, and the scaling and class names that go with them. The
+// caller destroys it.
 CLNET_API clnet_status clnet_ranking_model(const clnet_ranking *ranking, int place,
                                            clnet_model **model);
 

@@ -26,7 +26,8 @@ typedef struct clnet_collective {
 
 // As clnet_device_create, for one rank of several. All ranks call it together, and then run the
 // same jobs with the same options. The ranks on a machine deal out the devices that match, and
-// share one only where there are too few. If one rank fails, all do, with its message.
+// share one only where there are too few. If one rank fails, all do, with its message. The
+// collective is copied, but its `context` must outlive the device.
 CLNET_API clnet_status clnet_device_create_for_rank(const char *platform, const char *device,
                                                     const clnet_collective *collective,
                                                     clnet_device **opened);
@@ -38,15 +39,15 @@ CLNET_API clnet_status clnet_collective_agree(const clnet_collective *collective
                                               clnet_status status, const char *message);
 
 // How many devices of this process a handle stands for. 0 for NULL.
-CLNET_API int clnet_device_count(const clnet_device *device);
+CLNET_API int clnet_device_member_count(const clnet_device *device);
 
-// clnet_device_describe describes the first.
-CLNET_API clnet_status clnet_device_describe_one(const clnet_device *device, int index,
-                                                 clnet_device_info *info);
+// Members are numbered from 0.
+CLNET_API clnet_status clnet_device_describe_member(const clnet_device *device, int index,
+                                                    clnet_device_info *info);
 
 // ---- What each device did
 
-// A job fills it in, on every rank, in place of what it held.
+// Name one in a job's options. The job fills it in, on every rank, in place of what it held.
 typedef struct clnet_usage clnet_usage;
 
 // The caller sets `size`. The texts last until the usage is filled again or destroyed.
@@ -62,8 +63,7 @@ typedef struct clnet_device_usage {
     int64_t bytes_exchanged;
 } clnet_device_usage;
 
-// NULL when out of memory.
-CLNET_API clnet_usage *clnet_usage_create(void);
+CLNET_API clnet_status clnet_usage_create(clnet_usage **usage);
 CLNET_API void clnet_usage_destroy(clnet_usage *usage);
 
 // The devices that had work, on all ranks.

@@ -23,8 +23,9 @@ typedef enum clnet_rate_schedule {
     CLNET_RATE_LINEAR = 4,      // likewise
 } clnet_rate_schedule;
 
-// The result of one epoch, valid during the callback.
+// The result of one epoch, valid during the callback. The library sets `size`.
 typedef struct clnet_epoch {
+    size_t size;
     int64_t number;             // from 1
     int64_t epochs;             // how many the run is to have
     double loss;                // the mean over the training examples, as each was met
@@ -83,7 +84,7 @@ typedef struct clnet_train_options {
     // These four add to what the model itself asks for.
     bool crop;        // cut larger images to the model's input, at random in training
     bool flip;        // mirror half of the images, left to right
-    bool standardise; // give each channel mean 0 and deviation 1; the model keeps the figures
+    bool standardize; // give each channel mean 0 and deviation 1; the model keeps the figures
     int64_t pad;      // shift images at random by up to this many pixels, filling with zeros
 
     bool stream;        // stream the data from the host, even if it fits the device
@@ -94,7 +95,7 @@ typedef struct clnet_train_options {
     bool resume;               // go on from the checkpoint, if there is one yet
     double checkpoint_seconds; // between checkpoints; by default at epochs' ends and every minute
     clnet_profile *profile;
-    clnet_train_summary *summary; // filled in when the run returns
+    clnet_train_summary *summary; // if set, with its `size`, filled in when the run returns
     clnet_usage *usage;           // likewise, with what each device did
 } clnet_train_options;
 

@@ -116,8 +116,9 @@ class SessionOptions(Sized):
     )
 
 
-class Samples(Structure):
+class Samples(Sized):
     _fields_ = (
+        ("size", c_size_t),
         ("name", text),
         ("probe", c_int),
         ("type", enum),
@@ -203,8 +204,9 @@ class InferenceOptions(Sized):
     )
 
 
-class Epoch(Structure):
+class Epoch(Sized):
     _fields_ = (
+        ("size", c_size_t),
         ("number", c_int64),
         ("epochs", c_int64),
         ("loss", c_double),
@@ -262,7 +264,7 @@ class TrainOptions(Sized):
         ("patience", c_int64),
         ("crop", c_bool),
         ("flip", c_bool),
-        ("standardise", c_bool),
+        ("standardize", c_bool),
         ("pad", c_int64),
         ("stream", c_bool),
         ("data_limit", c_int64),
@@ -283,7 +285,7 @@ class SweepOptions(Sized):
         ("depths", POINTER(c_int64)),
         ("width_count", c_int),
         ("widths", POINTER(c_int64)),
-        ("rate_count", c_int),
+        ("learning_rate_count", c_int),
         ("learning_rates", POINTER(c_double)),
         ("seeds", c_int64),
         ("seed", c_uint64),
@@ -420,7 +422,7 @@ FUNCTIONS: Signatures = {
     "platform_describe_device": (status, c_int, c_int, POINTER(DeviceInfo)),
     "device_create": (status, text, text, pointer),
     "device_destroy": (None, handle),
-    "usage_create": (handle,),
+    "usage_create": (status, pointer),
     "usage_destroy": (None, handle),
     "usage_count": (c_int, handle),
     "usage_describe": (status, handle, c_int, POINTER(DeviceUsage)),
@@ -441,14 +443,14 @@ FUNCTIONS: Signatures = {
     "inference_destroy": (None, handle),
     "inference_input_count": (c_int, handle),
     "inference_output_count": (c_int, handle),
-    "inference_input": (status, handle, c_int, POINTER(Port)),
-    "inference_output": (status, handle, c_int, POINTER(Port)),
+    "inference_describe_input": (status, handle, c_int, POINTER(Port)),
+    "inference_describe_output": (status, handle, c_int, POINTER(Port)),
     "inference_run": (status, handle, c_int, POINTER(NamedArray), pointer),
     "inference_report": (status, handle, POINTER(Report)),
     "model_load": (status, text, c_int, POINTER(text), pointer),
     "model_destroy": (None, handle),
-    "data_load_with": (status, text, POINTER(DataOptions), pointer),
-    "data_set_classes": (status, handle, c_int, POINTER(text)),
+    "data_load": (status, text, POINTER(DataOptions), pointer),
+    "data_set_class_names": (status, handle, c_int, POINTER(text)),
     "data_create": (status, *[POINTER(Array)] * 4, pointer),
     "data_destroy": (None, handle),
     "optimizer_from_name": (status, text, pointer),
@@ -457,8 +459,8 @@ FUNCTIONS: Signatures = {
     "train": (status, handle, handle, handle, POINTER(TrainOptions), POINTER(Report)),
     "sweep": (status, handle, handle, POINTER(SweepOptions), pointer, POINTER(Report)),
     "ranking_destroy": (None, handle),
-    "output_check": (status, text),
-    "same_file": (c_bool, text, text),
+    "file_check_writable": (status, text),
+    "file_is_same": (c_bool, text, text),
     "profile_create": (status, pointer),
     "profile_destroy": (None, handle),
     "profile_summarize": (status, handle, POINTER(ProfileTotals)),

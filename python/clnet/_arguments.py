@@ -52,9 +52,9 @@ def check_outputs(inputs: dict[str, FilePath | None], outputs: dict[str, FilePat
     for name, path in outputs.items():
         if path is None:
             continue
-        check(lib.output_check(encoded(path)))
+        check(lib.file_check_writable(encoded(path)))
         for other, other_path in taken.items():
-            if lib.same_file(encoded(path), path_of(other_path)):
+            if lib.file_is_same(encoded(path), path_of(other_path)):
                 raise InputError(f"{os.fspath(path)}: {name} and {other} name the same file")
         taken[name] = path
 

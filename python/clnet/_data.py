@@ -29,7 +29,7 @@ def load_data(data: Handle, path: FilePath | None, table: _abi.DataOptions, give
     if path is not None and arrays:
         raise InputError(f"give either data or {', '.join(arrays)}, not both")
     if path is not None:
-        data.create(lib.data_load_with, encoded(path), table)
+        data.create(lib.data_load, encoded(path), table)
         return
     if table.target is not None:
         raise InputError("target names a column of data; with arrays, the targets are y")
@@ -60,7 +60,7 @@ def load_labelled(data: Handle, given: Arrays, table: _abi.DataOptions, loss: st
     numbered = {name: np.searchsorted(classes, part.ravel()) for name, part in parts.items()}
     load_data(data, None, table, {**given, **numbered})
     names = texts(map(_class_name, classes))
-    check(data.use(lib.data_set_classes, len(names), names))
+    check(data.use(lib.data_set_class_names, len(names), names))
     return False
 
 

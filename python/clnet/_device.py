@@ -8,7 +8,7 @@ from typing import Any, TypedDict
 from . import _abi
 from ._errors import InputError
 from ._handles import Handle, start_opencl
-from ._library import check, decoded, encoded, fail, lib, warn, whole
+from ._library import check, decoded, encoded, lib, warn, whole
 
 # An index, part of a name, or for a device "gpu" or "cpu". None leaves the choice to the library.
 Choice = int | str | None
@@ -88,9 +88,8 @@ class Device:
         self.info = _described(info)
         self.reason = decoded(info.reason)
         # For the options of one job at a time. The report then says what each device did in it.
-        self.usage = ctypes.c_void_p(lib.usage_create())
-        if not self.usage:
-            fail(_abi.STATUSES.index("memory"))
+        self.usage = ctypes.c_void_p()
+        check(lib.usage_create(ctypes.byref(self.usage)))
         weakref.finalize(self, lib.usage_destroy, self.usage).atexit = False
 
     def report(self, totals: _abi.Report) -> Report:

@@ -59,8 +59,12 @@ class Session:
         self._handle = Handle("session", lib.inference_destroy, self._device)
         self._handle.create(lib.inference_load, self._device.handle.shared, path, options)
         self._scales_bytes = not lib.file_is_onnx(path)
-        self.inputs = self._handle.use(_ports, lib.inference_input_count, lib.inference_input)
-        self.outputs = self._handle.use(_ports, lib.inference_output_count, lib.inference_output)
+        self.inputs = self._handle.use(
+            _ports, lib.inference_input_count, lib.inference_describe_input
+        )
+        self.outputs = self._handle.use(
+            _ports, lib.inference_output_count, lib.inference_describe_output
+        )
 
     def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, Array]:
         """Returns every output by name, in the model's order, as arrays of the caller's own."""

@@ -67,7 +67,7 @@ def sweep(
         depths=(ctypes.c_int64 * len(depths))(*depths),
         width_count=len(widths),
         widths=(ctypes.c_int64 * len(widths))(*widths),
-        rate_count=len(rates),
+        learning_rate_count=len(rates),
         learning_rates=(ctypes.c_double * len(rates))(*rates),
         seeds=count("seeds", seeds),
         seed=seed_of(seed),

@@ -1,6 +1,6 @@
 #include "base/warning.h"
 
-#include <clnet/device.h>
+#include <clnet/status.h>
 #include <pthread.h>
 #include <stdio.h>
 

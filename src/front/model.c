@@ -50,7 +50,7 @@ clnet_status clnet_model_status(const clnet_model *model) {
     return cn_first_error_raise(&model->error);
 }
 
-int64_t clnet_model_output_count(const clnet_model *model) {
+int64_t clnet_model_output_elements(const clnet_model *model) {
     return model ? model->outputs : 0;
 }
 

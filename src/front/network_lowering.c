@@ -282,7 +282,8 @@ clnet_status clnet_network_check(clnet_network *network) {
     return status;
 }
 
-clnet_status clnet_network_probe_info(clnet_network *network, int index, clnet_probe_info *info) {
+clnet_status clnet_network_describe_probe(clnet_network *network, int index,
+                                          clnet_probe_info *info) {
     CN_TRY(clnet_network_check(network));
     if (index < 0 || index >= network->probes.count)
         return CN_FAIL(CLNET_ERROR_INPUT, "the network has %d probes, so no probe %d",

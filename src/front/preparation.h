@@ -8,7 +8,7 @@ typedef struct {
     bool crop;        // larger images are cut to the input: at random, or when evaluating centred
     int64_t pad;      // in training, zeros on each side of an image before it is cut
     bool flip;        // in training, half of the images are mirrored
-    bool standardise; // training measures the figures below, if there are none yet
+    bool standardize; // training measures the figures below, if there are none yet
 
     // cn_model_apply starts with (x - mean) / deviation, unless they are NULL. They lie in the
     // model's arena, and their shape broadcasts to that of its input, as [3, 1, 1] does.

@@ -351,8 +351,8 @@ static clnet_status read_options(const clnet_data_options *given, clnet_data_opt
     return options->model ? clnet_model_status(options->model) : CLNET_OK;
 }
 
-clnet_status clnet_data_load_with(const char *path, const clnet_data_options *options,
-                                  clnet_data **data) {
+clnet_status clnet_data_load(const char *path, const clnet_data_options *options,
+                             clnet_data **data) {
     if (data)
         *data = NULL;
     if (!path || !data)
@@ -374,10 +374,6 @@ clnet_status clnet_data_load_with(const char *path, const clnet_data_options *op
             &(source){.describe = describe_idx, .read = read_idx, .path = path, .options = &full},
             data);
     return load_arrays(path, &full, data);
-}
-
-clnet_status clnet_data_load(const char *path, clnet_data **data) {
-    return clnet_data_load_with(path, NULL, data);
 }
 
 clnet_status clnet_data_create(const clnet_array *x_train, const clnet_array *y_train,

@@ -42,9 +42,10 @@ static clnet_status check_class_numbers(const cn_examples *part, int count) {
     return CLNET_OK;
 }
 
-clnet_status clnet_data_set_classes(clnet_data *data, int count, const char *const *names) {
+clnet_status clnet_data_set_class_names(clnet_data *data, int count, const char *const *names) {
     if (!data || !names || count < 2)
-        return CN_FAIL(CLNET_ERROR_INPUT, "clnet_data_set_classes needs data and at least 2 names");
+        return CN_FAIL(CLNET_ERROR_INPUT,
+                       "clnet_data_set_class_names needs data and at least 2 names");
     cn_legend legend = data->legend;
     legend.classes = (cn_names){(const char **)names, count, count};
     CN_TRY(cn_class_names_check(&legend.classes));

@@ -1,6 +1,6 @@
 #include "io/file.h"
 
-#include <clnet/utility.h>
+#include <clnet/file.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -51,7 +51,7 @@ static bool both_lead_to_one_node(const char *a, const char *b) {
     return a && b && stat(a, &first) == 0 && stat(b, &second) == 0 && is_same_node(&first, &second);
 }
 
-bool clnet_same_file(const char *a, const char *b) {
+bool clnet_file_is_same(const char *a, const char *b) {
     if (!a || !b)
         return false;
     if (strcmp(a, b) == 0 || both_lead_to_one_node(a, b))
@@ -73,7 +73,7 @@ clnet_status cn_paths_add(cn_names *paths, cn_arena *arena, const char *path) {
 
 bool cn_paths_have(const cn_names *paths, const char *path) {
     CN_EACH (file, *paths)
-        if (clnet_same_file(*file, path))
+        if (clnet_file_is_same(*file, path))
             return true;
     return false;
 }

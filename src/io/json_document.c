@@ -7,6 +7,7 @@
 #include "io/npz.h"
 #include "io/onnx.h"
 
+#include <clnet/file.h>
 #include <clnet/network.h>
 #include <errno.h>
 #include <math.h>

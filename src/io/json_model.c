@@ -100,7 +100,7 @@ static clnet_status read_model(cn_document *document) {
                               {"input", read_input, model, true},
                               {"layers", NULL, NULL, true},
                               {"weights", cn_json_path, &weights, false},
-                              {"standardise", cn_json_flag, &model->preparation.standardise, false},
+                              {"standardize", cn_json_flag, &model->preparation.standardize, false},
                               {"dt", read_dt, model, false},
                               {"neuron_types", NULL, NULL, false},
                               {"output_synapse", cn_json_positive, &model->output_synapse, false}};

@@ -222,7 +222,7 @@ clnet_status cn_model_text(const clnet_model *model, const char *weights, char *
     const clnet_network *neurons = model->neurons;
     writer w = start_writer();
     json_t *head = settings_json(&w, model);
-    put_flag(&w, head, "standardise", model->preparation.standardise);
+    put_flag(&w, head, "standardize", model->preparation.standardize);
     put_sizes(&w, head, "input", model->input.rank, model->input.dims);
     put_legend(&w, head, &model->legend);
     put_text(&w, head, "weights", weights);

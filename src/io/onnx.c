@@ -3,7 +3,7 @@
 
 #include "base/host_memory.h"
 
-#include <clnet/utility.h>
+#include <clnet/file.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -245,7 +245,7 @@ clnet_status cn_onnx_load(const char *path, cn_onnx **model) {
 }
 
 bool cn_onnx_has_file(const cn_onnx *model, const char *path) {
-    return clnet_same_file(model->path, path) || cn_paths_have(&model->files.data, path);
+    return clnet_file_is_same(model->path, path) || cn_paths_have(&model->files.data, path);
 }
 
 void cn_onnx_destroy(cn_onnx *model) {

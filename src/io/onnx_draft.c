@@ -114,9 +114,9 @@ clnet_status cn_draft_constant(cn_onnx_draft *draft, const cn_shape *shape, cons
 // Replaces the name `*x` with that of x `type` constant.
 static clnet_status add_step(cn_onnx_draft *self, const char *type, const cn_shape *shape,
                              const float *values, char **x) {
-    char *inputs[] = {*x, "standardise.constant"};
+    char *inputs[] = {*x, "standardize.constant"};
     CN_TRY(cn_draft_constant(self, shape, values, &inputs[1]));
-    *x = "standardise";
+    *x = "standardize";
     return cn_draft_node(self, type, CN_COUNT(inputs), inputs, x);
 }
 

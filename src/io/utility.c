@@ -1,16 +1,22 @@
 #include "base/printable.h"
 #include "io/file.h"
+#include "io/onnx.h"
 
+#include <clnet/file.h>
 #include <clnet/utility.h>
 #include <stdio.h>
 
-clnet_status clnet_output_check(const char *path) {
+bool clnet_file_is_onnx(const char *path) {
+    return path && cn_onnx_recognise(path);
+}
+
+clnet_status clnet_file_check_writable(const char *path) {
     return cn_output_check(path);
 }
 
-clnet_status clnet_output_write(const char *path, const void *data, size_t bytes) {
+clnet_status clnet_file_write(const char *path, const void *data, size_t bytes) {
     if (!data && bytes > 0)
-        return CN_FAIL(CLNET_ERROR_INPUT, "clnet_output_write: data is NULL");
+        return CN_FAIL(CLNET_ERROR_INPUT, "clnet_file_write: data is NULL");
     return cn_output_replace(path, data, bytes);
 }
 

@@ -4,7 +4,7 @@
 #include "io/file.h"
 #include "io/npz.h"
 
-#include <clnet/utility.h>
+#include <clnet/file.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -117,7 +117,7 @@ clnet_status clnet_model_load_weights(clnet_model *model, const char *path) {
 
 bool clnet_model_has_file(const clnet_model *model, const char *path) {
     return model &&
-           (clnet_same_file(model->source, path) || cn_paths_have(&model->weight_files, path));
+           (clnet_file_is_same(model->source, path) || cn_paths_have(&model->weight_files, path));
 }
 
 clnet_status cn_weights_write(const clnet_model *model, const char *path, const char *comment) {

@@ -13,10 +13,6 @@ enum { NAMES_LISTED = 8 };
 _Static_assert(CLNET_FREE_SIZE == CN_ONNX_FREE_SIZE && CLNET_ANY_RANK == CN_ONNX_ANY_RANK,
                "ports are handed on as they are");
 
-bool clnet_file_is_onnx(const char *path) {
-    return path && cn_onnx_recognise(path);
-}
-
 clnet_status cn_model_check_trained(const clnet_model *model) {
     CN_TRY(clnet_model_status(model));
     if (!model->has_input)
@@ -137,14 +133,16 @@ static clnet_status describe(const cn_onnx_port *own, bool optional, clnet_port 
     return cn_sized_write(port, &full, sizeof full, "clnet_port");
 }
 
-clnet_status clnet_inference_input(const clnet_inference *inference, int index, clnet_port *port) {
+clnet_status clnet_inference_describe_input(const clnet_inference *inference, int index,
+                                            clnet_port *port) {
     if (index < 0 || index >= clnet_inference_input_count(inference))
         return CN_FAIL(CLNET_ERROR_INPUT, "the model has no input %d", index);
     return describe(&inference->ports.inputs[index], index >= inference->ports.required_count,
                     port);
 }
 
-clnet_status clnet_inference_output(const clnet_inference *inference, int index, clnet_port *port) {
+clnet_status clnet_inference_describe_output(const clnet_inference *inference, int index,
+                                             clnet_port *port) {
     if (index < 0 || index >= clnet_inference_output_count(inference))
         return CN_FAIL(CLNET_ERROR_INPUT, "the model has no output %d", index);
     return describe(&inference->ports.outputs[index], false, port);

@@ -11,8 +11,8 @@
 #include "runtime/ranks.h"
 #include "runtime/routines.h"
 
+#include <clnet/file.h>
 #include <clnet/simulate.h>
-#include <clnet/utility.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdatomic.h>
@@ -269,7 +269,7 @@ static clnet_status open_checkpoint(job *self) {
         return CN_FAIL(CLNET_ERROR_INPUT, "the time between checkpoints cannot be %g s",
                        options->checkpoint_seconds);
     if (options->checkpoint) {
-        if (options->out && clnet_same_file(options->out, options->checkpoint))
+        if (options->out && clnet_file_is_same(options->out, options->checkpoint))
             return CN_FAIL(CLNET_ERROR_INPUT, "%s: the probes and the checkpoint need a file each",
                            options->out);
         cn_simulation_settings(self->network, options, &self->settings);

@@ -128,7 +128,8 @@ static clnet_status hand_over(const cn_replicas *share, int64_t steps,
                               const clnet_run_options *options) {
     for (int i = 0; share->worker->index == 0 && i < share->probes.count; i++) {
         const cn_shared_probe *probe = &share->probes.items[i];
-        clnet_samples samples = {.name = probe->name,
+        clnet_samples samples = {.size = sizeof samples,
+                                 .name = probe->name,
                                  .probe = i,
                                  .type = CLNET_F32,
                                  .first = share->steps / probe->period,

@@ -235,7 +235,8 @@ static clnet_status replay_track(cn_spool *spool, int index, const cn_checkpoint
     char *data = calloc((size_t)spool->replicas, (size_t)(at_once * saved.sample_bytes));
     clnet_status status = data ? CLNET_OK : CN_OUT_OF_MEMORY();
     for (int64_t first = 0; status == CLNET_OK && first < saved.count; first += at_once) {
-        clnet_samples samples = {.name = saved.name,
+        clnet_samples samples = {.size = sizeof samples,
+                                 .name = saved.name,
                                  .probe = index,
                                  .type = entry.type,
                                  .first = first,

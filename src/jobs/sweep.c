@@ -115,7 +115,7 @@ static int best_first(const void *a, const void *b) {
 static clnet_status rank(cn_sweep_run *run) {
     clnet_ranking *ranking = run->ranking;
     const cn_sweep_task *task = &ranking->task;
-    int64_t batches = cn_divide_up(cn_part_count(task, CLNET_SWEEP_TRAINING), run->options->batch);
+    int64_t batches = cn_divide_up(cn_part_count(task, CLNET_SWEEP_TRAIN), run->options->batch);
     for (int i = 0; i < ranking->count; i++) {
         CN_TRY(share_member(run->worker, &ranking->members[i]));
         run->worker->report.steps += ranking->members[i].facts.epochs * batches;

@@ -129,7 +129,7 @@ static void deal_tickets(const preparing *p, const ticket *tickets, unsigned cha
     double owed[CN_SWEEP_PARTS] = {0};
     for (int64_t i = 0; i < p->given; i++) {
         bool is_first = i == 0 || tickets[i].class != tickets[i - 1].class;
-        int chosen = CLNET_SWEEP_TRAINING;
+        int chosen = CLNET_SWEEP_TRAIN;
         for (int part = 0; part < CN_SWEEP_PARTS; part++) {
             owed[part] += shares[part];
             chosen = !is_first && owed[part] > owed[chosen] ? part : chosen;
@@ -177,7 +177,7 @@ static clnet_status split(const preparing *p, uint64_t seed, cn_arena *scratch) 
 
 static clnet_status scale_targets(const preparing *p, float *targets) {
     cn_sweep_task *task = &p->data->task;
-    int64_t trained = cn_part_count(task, CLNET_SWEEP_TRAINING);
+    int64_t trained = cn_part_count(task, CLNET_SWEEP_TRAIN);
     double *means = CN_NEW(p->arena, double, p->columns);
     if (!means)
         return CLNET_ERROR_MEMORY;
@@ -236,9 +236,9 @@ static clnet_status arrange(const preparing *p) {
 static clnet_status measure_inputs(const preparing *p, double scale) {
     cn_sweep_task *task = &p->data->task;
     cn_examples trained =
-        cn_examples_slice(&p->data->examples, 0, cn_part_count(task, CLNET_SWEEP_TRAINING));
+        cn_examples_slice(&p->data->examples, 0, cn_part_count(task, CLNET_SWEEP_TRAIN));
     clnet_model model = {
-        .has_input = true, .input = CN_SHAPE(task->inputs), .preparation.standardise = true};
+        .has_input = true, .input = CN_SHAPE(task->inputs), .preparation.standardize = true};
     task->scale = model.scale = cn_examples_scale(&model, &trained, scale);
     CN_TRY(cn_measure_standardisation(&model, &trained, p->arena));
     task->preparation = model.preparation;

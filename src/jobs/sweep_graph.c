@@ -61,8 +61,7 @@ static clnet_value add_shuffling(const builder *b, clnet_value rows_in_order, cn
     clnet_value epoch = cn_with_number(g, CN_ADD, clnet_step(g), 1);
     clnet_value operands[3];
     operands[0] = rows_in_order;
-    operands[1] =
-        clnet_scalar(g, (double)cn_part_count(&b->sweep->data->task, CLNET_SWEEP_TRAINING));
+    operands[1] = clnet_scalar(g, (double)cn_part_count(&b->sweep->data->task, CLNET_SWEEP_TRAIN));
     operands[2] = cn_add(g, state_like(g, CN_SWEEP_SEED, CLNET_I64, CN_SCALAR_SHAPE),
                          cn_with_number(g, CN_MUL, epoch, CN_EPOCH_KEY_STRIDE));
     b->sweep->shuffle_routine = cn_graph_begin_routine(g, "shuffle");

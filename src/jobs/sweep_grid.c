@@ -27,7 +27,8 @@ static clnet_status check_sizes(const char *name, int count, const int64_t *size
 }
 
 static clnet_status check_grid(const clnet_sweep_options *options) {
-    if (cn_min(cn_min(options->depth_count, options->width_count), options->rate_count) < 0 ||
+    if (cn_min(cn_min(options->depth_count, options->width_count), options->learning_rate_count) <
+            0 ||
         !options->depths || !options->widths || !options->learning_rates)
         return CN_FAIL(
             CLNET_ERROR_INPUT,
@@ -36,12 +37,13 @@ static clnet_status check_grid(const clnet_sweep_options *options) {
         return CN_FAIL(CLNET_ERROR_INPUT, "there must be at least 1 seed, not %" PRId64,
                        options->seeds);
     if (cn_size_product(cn_size_product(options->depth_count, options->width_count),
-                        cn_size_product(options->rate_count, options->seeds)) > MOST_MEMBERS)
+                        cn_size_product(options->learning_rate_count, options->seeds)) >
+        MOST_MEMBERS)
         return CN_FAIL(CLNET_ERROR_INPUT, "the grid has more than %d networks; sweep it in parts",
                        MOST_MEMBERS);
     CN_TRY(check_sizes("depth", options->depth_count, options->depths, 0, MOST_DEPTH));
     CN_TRY(check_sizes("width", options->width_count, options->widths, 1, MOST_WIDTH));
-    for (int i = 0; i < options->rate_count; i++) {
+    for (int i = 0; i < options->learning_rate_count; i++) {
         double rate = options->learning_rates[i];
         if (!(rate >= FLT_MIN && rate <= FLT_MAX))
             return CN_FAIL(CLNET_ERROR_INPUT,
@@ -60,10 +62,10 @@ static void fill_defaults(clnet_sweep_options *options) {
     static const double rate = 0.001;
     options->depths = options->depth_count ? options->depths : &depth;
     options->widths = options->width_count ? options->widths : &width;
-    options->learning_rates = options->rate_count ? options->learning_rates : &rate;
+    options->learning_rates = options->learning_rate_count ? options->learning_rates : &rate;
     options->depth_count += !options->depth_count;
     options->width_count += !options->width_count;
-    options->rate_count += !options->rate_count;
+    options->learning_rate_count += !options->learning_rate_count;
     options->seeds += !options->seeds;
     options->epochs = options->epochs ? options->epochs : 1000;
     options->batch = options->batch ? options->batch : 32;
@@ -99,7 +101,7 @@ static void add_shape(const clnet_sweep_options *options, clnet_ranking *ranking
     for (int64_t layer = 0; layer <= depth; layer++, inputs = width)
         parameters = cn_size_sum(
             parameters, cn_size_product(inputs + 1, layer < depth ? width : ranking->task.outputs));
-    for (int64_t i = 0; i < options->rate_count * options->seeds; i++, ranking->count++)
+    for (int64_t i = 0; i < options->learning_rate_count * options->seeds; i++, ranking->count++)
         ranking->members[ranking->count] =
             (cn_member){.number = ranking->count,
                         .facts = {.size = sizeof(clnet_sweep_member),
@@ -115,9 +117,9 @@ static void add_shape(const clnet_sweep_options *options, clnet_ranking *ranking
 }
 
 clnet_status cn_sweep_list_members(const clnet_sweep_options *options, clnet_ranking *ranking) {
-    ranking->members =
-        CN_NEW(&ranking->arena, cn_member,
-               options->seeds * options->rate_count * options->depth_count * options->width_count);
+    ranking->members = CN_NEW(&ranking->arena, cn_member,
+                              options->seeds * options->learning_rate_count * options->depth_count *
+                                  options->width_count);
     if (!ranking->members)
         return CLNET_ERROR_MEMORY;
     for (int depth = 0; depth < options->depth_count; depth++) {
@@ -184,8 +186,7 @@ clnet_status cn_sweep_count_loners(const cn_sweep_run *run, cn_member *const *me
         return CLNET_OK;
     cn_target target;
     CN_TRY(cn_device_target(run->worker->device, &target));
-    int64_t batch =
-        cn_min(run->options->batch, cn_part_count(&run->data->task, CLNET_SWEEP_TRAINING));
+    int64_t batch = cn_min(run->options->batch, cn_part_count(&run->data->task, CLNET_SWEEP_TRAIN));
     double per_cost = (double)batch / target.unit_rate;
     double rest = 0;
     for (int i = 0; i < count; i++)

@@ -52,7 +52,7 @@ static clnet_status enter(wave *w, cn_member *member, int64_t *replicas) {
         CN_TRY(cn_sweep_model(&sweep->data->task, &member->facts,
                               &sweep->shapes.items[sweep->shapes.count - 1].model));
     }
-    int64_t *replica = &replicas[member->number % (options->rate_count * options->seeds)];
+    int64_t *replica = &replicas[member->number % (options->learning_rate_count * options->seeds)];
     if (*replica == 0) {
         w->seeds[sweep->replicas] = member->facts.seed;
         w->rates[sweep->replicas] = (float)member->facts.learning_rate;
@@ -65,7 +65,7 @@ static clnet_status enter(wave *w, cn_member *member, int64_t *replicas) {
 
 static clnet_status build(wave *w, cn_member *const *members, int count, bool alone) {
     const clnet_sweep_options *options = w->run->options;
-    int64_t trained = cn_part_count(&w->run->data->task, CLNET_SWEEP_TRAINING);
+    int64_t trained = cn_part_count(&w->run->data->task, CLNET_SWEEP_TRAIN);
     w->sweep = (cn_sweep_graph){.data = w->run->data,
                                 .in_strands = !alone,
                                 .keeps_best = options->patience > 0,
@@ -74,7 +74,7 @@ static clnet_status build(wave *w, cn_member *const *members, int count, bool al
     w->seeds = CN_NEW(&w->arena, uint64_t, count);
     w->rates = CN_NEW(&w->arena, float, count);
     w->strands = CN_NEW(&w->arena, cn_strand, count);
-    int64_t *replicas = CN_NEW(&w->arena, int64_t, options->rate_count * options->seeds);
+    int64_t *replicas = CN_NEW(&w->arena, int64_t, options->learning_rate_count * options->seeds);
     if (!w->entries || !w->seeds || !w->rates || !w->strands || !replicas)
         return CLNET_ERROR_MEMORY;
     for (int i = 0; i < count; i++)
@@ -175,7 +175,7 @@ static clnet_status shuffle(wave *w, int64_t epoch) {
 // Training or scoring of the chosen members, over one part.
 static clnet_status walk(wave *w, clnet_sweep_part part, int64_t epoch) {
     const int64_t *blocks = w->sweep.blocks;
-    bool trains = part == CLNET_SWEEP_TRAINING;
+    bool trains = part == CLNET_SWEEP_TRAIN;
     cn_strands strands = chosen_strands(w, trains ? CN_SWEEP_TRAIN : CN_SWEEP_SCORE);
     strands.first_step = epoch * blocks[CN_SWEEP_PARTS] + blocks[part];
     strands.steps = blocks[part + 1] - blocks[part];
@@ -225,7 +225,7 @@ static bool choose_unfinished(wave *w) {
 static clnet_status train(wave *w) {
     for (int64_t epoch = 0; !w->run->stopping && choose_unfinished(w); epoch++) {
         CN_TRY(shuffle(w, epoch));
-        CN_TRY(walk(w, CLNET_SWEEP_TRAINING, epoch));
+        CN_TRY(walk(w, CLNET_SWEEP_TRAIN, epoch));
         if (w->run->stopping)
             break;
         CN_TRY(walk(w, CLNET_SWEEP_VALIDATION, epoch));

@@ -5,7 +5,7 @@
 #include "runtime/profile.h"
 #include "runtime/routines.h"
 
-#include <clnet/utility.h>
+#include <clnet/file.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -88,7 +88,8 @@ static clnet_status measure_epoch(cn_train_run *run, clnet_epoch *epoch) {
 
 static clnet_status run_epoch(cn_train_run *run) {
     const clnet_train_options *options = &run->training.options;
-    clnet_epoch epoch = {.number = run->epochs_done + 1, .epochs = options->epochs};
+    clnet_epoch epoch = {
+        .size = sizeof epoch, .number = run->epochs_done + 1, .epochs = options->epochs};
     CN_TRY(measure_epoch(run, &epoch));
     CN_TRY(cn_train_share_epoch(run, &epoch));
     count_epoch(run, &epoch);
@@ -158,7 +159,7 @@ static clnet_status check_outputs(const cn_training *training) {
                            "another file",
                            paths[i]);
         for (int earlier = 0; earlier < i; earlier++)
-            if (clnet_same_file(paths[earlier], paths[i]))
+            if (clnet_file_is_same(paths[earlier], paths[i]))
                 return CN_FAIL(CLNET_ERROR_INPUT,
                                "%s: the trained model, the log and the checkpoint each need a file "
                                "of their own",
@@ -321,7 +322,7 @@ static clnet_status check_and_train(clnet_device *device, clnet_model *model,
     clnet_train_options *given = &unstarted.training.options;
     CN_TRY(cn_sized_read(given, sizeof *given, options, "clnet_train_options"));
     CN_TRY(write_report(&unstarted, report)); // refuses a bad size now, and not after the work
-    train_job job = {.model = model, .device_count = clnet_device_count(device)};
+    train_job job = {.model = model, .device_count = clnet_device_member_count(device)};
     CN_TRY(cn_training_check(&job.checked, model, data, options));
     return cn_team_run(device, train_on, &job, report, given->usage);
 }

@@ -79,8 +79,10 @@ static clnet_status read_history(cn_train_run *run) {
         double row[COLUMNS];
         CN_TRY(
             cn_checkpoint_read_part(saver->file, EPOCHS, i * (int64_t)sizeof row, row, sizeof row));
-        CN_TRY(CN_PUSH(&saver->arena, saver->history,
-                       (clnet_epoch){.number = i + 1, .epochs = epochs, .restored = true}));
+        CN_TRY(CN_PUSH(
+            &saver->arena, saver->history,
+            (clnet_epoch){
+                .size = sizeof(clnet_epoch), .number = i + 1, .epochs = epochs, .restored = true}));
         for (int column = 0; column < COLUMNS; column++)
             *figure_at(saver, i * COLUMNS + column) = row[column];
     }

@@ -258,7 +258,7 @@ clnet_status cn_training_check(cn_training *training, const clnet_model *model,
     cn_preparation *wanted = &training->model.preparation;
     wanted->crop = wanted->crop || full->crop;
     wanted->flip = wanted->flip || full->flip;
-    wanted->standardise = wanted->standardise || full->standardise;
+    wanted->standardize = wanted->standardize || full->standardize;
     wanted->pad = full->pad > 0 ? full->pad : wanted->pad;
     for (int i = 0; i < CN_COUNT(data->parts) && data->parts[i].count > 0; i++)
         CN_TRY(cn_examples_check(&training->model, &data->parts[i], full->loss));

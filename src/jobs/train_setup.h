@@ -89,7 +89,7 @@ clnet_status cn_freeze_check(const clnet_model *model, const clnet_train_options
 clnet_status cn_freeze_mark(const clnet_model *model, const clnet_train_options *options,
                             bool *frozen);
 
-// ---- train_standardise.c
+// ---- train_standardize.c
 
 // If the model wants a mean and a deviation and has none yet, measures them, into the arena.
 clnet_status cn_measure_standardisation(clnet_model *model, const cn_examples *part,

@@ -154,7 +154,7 @@ void clnet_device_destroy(clnet_device *device) {
     free(device);
 }
 
-int clnet_device_count(const clnet_device *device) {
+int clnet_device_member_count(const clnet_device *device) {
     if (!device)
         return 0;
     return device->members ? device->member_count : 1;
@@ -168,11 +168,11 @@ clnet_status clnet_device_describe(const clnet_device *device, clnet_device_info
     return cn_sized_write(info, &full, sizeof full, "clnet_device_info");
 }
 
-clnet_status clnet_device_describe_one(const clnet_device *device, int index,
-                                       clnet_device_info *info) {
-    if (index < 0 || index >= clnet_device_count(device))
-        return CN_FAIL(CLNET_ERROR_INPUT, "clnet_device_describe_one: no device %d among %d", index,
-                       clnet_device_count(device));
+clnet_status clnet_device_describe_member(const clnet_device *device, int index,
+                                          clnet_device_info *info) {
+    if (index < 0 || index >= clnet_device_member_count(device))
+        return CN_FAIL(CLNET_ERROR_INPUT, "clnet_device_describe_member: no device %d among %d",
+                       index, clnet_device_member_count(device));
     return clnet_device_describe(device->members ? device->members[index] : device, info);
 }
 

@@ -45,9 +45,10 @@ static clnet_status choose(clnet_diagnosis *diagnosis, const char *platform, con
         diagnosis->refusal = cn_arena_string(&exam->arena, clnet_last_error());
         return diagnosis->refusal ? CLNET_OK : CLNET_ERROR_MEMORY;
     }
-    for (int member = 0; status == CLNET_OK && member < clnet_device_count(opened); member++) {
+    for (int member = 0; status == CLNET_OK && member < clnet_device_member_count(opened);
+         member++) {
         clnet_device_info info = {.size = sizeof info};
-        status = clnet_device_describe_one(opened, member, &info);
+        status = clnet_device_describe_member(opened, member, &info);
         for (int i = 0; i < exam->inventory->devices.count; i++) {
             clnet_device_health *health = &diagnosis->devices[i];
             health->chosen |= health->platform == info.platform && health->index == info.index;

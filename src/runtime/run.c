@@ -31,7 +31,8 @@ static clnet_samples samples_of(const clnet_session *session, const cn_batch *ba
     const cn_buffer *buffer =
         &plan->buffers.items[plan->routines[batch->routine].first_ring_buffer + index];
     int64_t first = batch->first_step / probe->period;
-    return (clnet_samples){.name = probe->name,
+    return (clnet_samples){.size = sizeof(clnet_samples),
+                           .name = probe->name,
                            .probe = index,
                            .type = buffer->type,
                            .first = first,

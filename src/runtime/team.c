@@ -191,7 +191,7 @@ clnet_status cn_team_run(clnet_device *device, cn_work work, void *context, clne
     outing self = {.team = {.work = work,
                             .context = context,
                             .ranks = ranks,
-                            .seat_count = clnet_device_count(device),
+                            .seat_count = clnet_device_member_count(device),
                             .lock = PTHREAD_MUTEX_INITIALIZER,
                             .changed = PTHREAD_COND_INITIALIZER},
                    .rank = ranks ? ranks->collective.rank : 0,
@@ -215,11 +215,11 @@ int cn_team_rank(const clnet_device *device) {
 }
 
 bool cn_team_is_alone(const clnet_device *device) {
-    return !device || (clnet_device_count(device) == 1 && !cn_device_ranks(device));
+    return !device || (clnet_device_member_count(device) == 1 && !cn_device_ranks(device));
 }
 
 clnet_status cn_team_refuse(const clnet_device *device, const char *what) {
-    int count = clnet_device_count(device);
+    int count = clnet_device_member_count(device);
     if (count <= 1)
         return CLNET_OK;
     return CN_FAIL(CLNET_ERROR_INPUT,

@@ -13,11 +13,11 @@ struct clnet_usage {
     char advice[sizeof((cn_worker_record){0}).advice];
 };
 
-clnet_usage *clnet_usage_create(void) {
-    clnet_usage *usage = calloc(1, sizeof *usage);
+clnet_status clnet_usage_create(clnet_usage **usage) {
     if (!usage)
-        (void)CN_OUT_OF_MEMORY();
-    return usage;
+        return CN_FAIL(CLNET_ERROR_INPUT, "clnet_usage_create: `usage` is NULL");
+    *usage = calloc(1, sizeof **usage);
+    return *usage ? CLNET_OK : CN_OUT_OF_MEMORY();
 }
 
 void clnet_usage_destroy(clnet_usage *usage) {

@@ -131,7 +131,7 @@ def streamed_training():
 
 
 def training_on_a_table():
-    command = f"train {model(DENSE)} --data {table()} {TRAINING} --standardise --out out.onnx"
+    command = f"train {model(DENSE)} --data {table()} {TRAINING} --standardize --out out.onnx"
     return Job(command, earlier("out.onnx"), CPU)
 
 
@@ -198,7 +198,7 @@ def plan_convolutions():
         DENSE,
     ]
     command = f"plan {model(*layers, shape=[1, 6, 6])} --data {idx_images()} --batch 4 --source"
-    return Job(f"{command} --standardise --flip --pad 1 --clip 1 --freeze conv1", {}, GPU)
+    return Job(f"{command} --standardize --flip --pad 1 --clip 1 --freeze conv1", {}, GPU)
 
 
 def plan_large_products():

@@ -35,7 +35,7 @@ def softmax(logits):
 
 def test_one_step_matches_numpy_and_the_saved_model_scores_the_same():
     save_network()
-    step = ["--batch", 8, "--optimizer", "sgd", "--lr", 1, "--no-shuffle", "--standardise"]
+    step = ["--batch", 8, "--optimizer", "sgd", "--lr", 1, "--no-shuffle", "--standardize"]
     trained = report("train", "model.onnx", "--data", "data.npz", *step, "--out", "new.onnx")
 
     model = onnx.load("new.onnx")

@@ -15,7 +15,7 @@ ROWS = 24
 NAMES = ["+cmd|\x1b[2J\x9b", "-1", "épi, mûr"]  # in the order of their classes
 Y = np.arange(ROWS)[::-1] % 3
 X = np.round((np.random.default_rng(0).normal(size=(ROWS, 2)) + 6 * np.eye(3, 2)[Y]) * [1, 50], 2)
-TRAINING = ["--epochs", 60, "--lr", 0.1, "--standardise"]
+TRAINING = ["--epochs", 60, "--lr", 0.1, "--standardize"]
 
 
 def table(path, columns, encoding="utf-8", delimiter=","):

@@ -50,7 +50,7 @@ def images():
     return [
         *("train", saved("model.json", MODEL), "--data", save_images("images.npz")),
         *("--batch", 6, "--lr", 0.02, "--warmup", 10, "--validation", 0.2, "--patience", FOREVER),
-        *("--crop", "--pad", 1, "--flip", "--standardise"),
+        *("--crop", "--pad", 1, "--flip", "--standardize"),
     ]
 
 

@@ -58,14 +58,15 @@ static void ports_are_described(void **state) {
     assert_ok(clnet_inference_load(test_device(), RESHAPE, NULL, &inference));
     assert_int_equal(clnet_inference_input_count(inference), 2);
     assert_int_equal(clnet_inference_output_count(inference), 1);
-    assert_ok(clnet_inference_input(inference, 0, &port));
+    assert_ok(clnet_inference_describe_input(inference, 0, &port));
     assert_string_equal(port.name, "data");
     assert_true(port.rank == 3 && port.shape[2] == 4 && !port.decides_shapes && !port.optional);
-    assert_ok(clnet_inference_input(inference, 1, &port));
+    assert_ok(clnet_inference_describe_input(inference, 1, &port));
     assert_true(port.type == CLNET_I64 && port.decides_shapes);
-    assert_ok(clnet_inference_output(inference, 0, &port));
+    assert_ok(clnet_inference_describe_output(inference, 0, &port));
     assert_string_equal(port.name, "reshaped");
-    assert_fails(clnet_inference_output(inference, 1, &port), CLNET_ERROR_INPUT, "no output 1");
+    assert_fails(clnet_inference_describe_output(inference, 1, &port), CLNET_ERROR_INPUT,
+                 "no output 1");
     clnet_inference_destroy(inference);
 }
 

@@ -103,7 +103,8 @@ static void shared_replicas_have_the_bits_of_one_device(void **state) {
         int used;
         const char *advice;
     } cases[] = {{1, 5, 3, ""}, {2, 5, 3, ""}, {1, 2, 2, "only 2 of 3"}, {2, 0, 1, "only 1 of 3"}};
-    clnet_usage *usage = clnet_usage_create();
+    clnet_usage *usage = NULL;
+    assert_ok(clnet_usage_create(&usage));
     for (int i = 0; i < CN_COUNT(cases); i++) {
         trial self = {{.replicas = cases[i].replicas, .checkpoint = "run.ckpt"}, .usage = usage};
         run(cases[i].ranks, "0,1,2", &self, CLNET_OK, "");

@@ -139,7 +139,7 @@ static void each_member_is_the_network_trained_alone(void **state) {
     clnet_sweep_options options = grid();
     clnet_ranking *ranking = sweep(classes, &options, CLNET_OK, NULL);
     const int64_t *rows = NULL;
-    int64_t count = clnet_ranking_rows(ranking, CLNET_SWEEP_TRAINING, &rows);
+    int64_t count = clnet_ranking_rows(ranking, CLNET_SWEEP_TRAIN, &rows);
     clnet_data *trained = data_of(classes, count, rows);
     assert_int_equal(clnet_ranking_count(ranking), MEMBERS);
     for (int place = 0; place < MEMBERS; place++) {
@@ -159,7 +159,7 @@ static void each_member_is_the_network_trained_alone(void **state) {
         }
         clnet_train_options training = {
             sizeof training,     member.best_epoch,  BATCH, .learning_rate = member.learning_rate,
-            .seed = member.seed, .standardise = true};
+            .seed = member.seed, .standardize = true};
         assert_ok(clnet_train(test_device(), alone, trained, &training, NULL));
         clnet_model *swept = model_at(ranking, place);
         assert_same_weights(swept, alone, 1e-4);
@@ -238,7 +238,7 @@ static void a_member_that_diverges_is_marked_and_harms_no_other(void **state) {
     clnet_sweep_options options = grid();
     options.seeds = 1;
     clnet_ranking *sound = sweep(classes, &options, CLNET_OK, NULL);
-    options.rate_count = 3;
+    options.learning_rate_count = 3;
     options.learning_rates = (double[]){3e38, 0.02, 1e6};
     clnet_ranking *mixed = sweep(classes, &options, CLNET_OK, NULL);
     for (int place = 0; place < clnet_ranking_count(mixed); place++) {
@@ -256,7 +256,7 @@ static void a_member_that_diverges_is_marked_and_harms_no_other(void **state) {
         clnet_model_destroy(wanted);
         clnet_model_destroy(model);
     }
-    options.rate_count = 1;
+    options.learning_rate_count = 1;
     assert_null(sweep(classes, &options, CLNET_ERROR_RUN, NULL));
     assert_contains(clnet_last_error(), "all 3 networks diverged");
     clnet_ranking_destroy(mixed);

@@ -70,7 +70,7 @@ static clnet_sweep_member member_at(const clnet_ranking *ranking, int place) {
 static void two_devices_give_the_networks_of_one_and_count_no_time_twice(void **state) {
     (void)state;
     clnet_sweep_options options = grid(0, SEEDS);
-    options.usage = clnet_usage_create();
+    assert_ok(clnet_usage_create(&options.usage));
     clnet_report report = {.size = sizeof report};
     clnet_ranking *shared = sweep("0,1", options, &report);
 

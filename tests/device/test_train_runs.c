@@ -59,7 +59,7 @@ static training_task make_task(void) {
                                       .patience = EPOCHS,
                                       .crop = true,
                                       .flip = true,
-                                      .standardise = true,
+                                      .standardize = true,
                                       .pad = 1,
                                       .seed = 7}};
     assert_ok(clnet_model_parse(model_text, 0, NULL, &task.model));

@@ -196,7 +196,7 @@ static int train_on_one_and_two(void **state) {
     (void)state;
     prepare(&on_one, 1);
     prepare(&on_two, 1);
-    on_two.task.options.usage = clnet_usage_create();
+    assert_ok(clnet_usage_create(&on_two.task.options.usage));
     return train(&on_one, 1) != CLNET_OK || train(&on_two, 2) != CLNET_OK;
 }
 

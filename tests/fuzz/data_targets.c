@@ -36,7 +36,7 @@ static uint64_t digest_of_data(const clnet_data *data) {
 static clnet_status load_data(const char *path, uint64_t *digest) {
     clnet_data *data = NULL;
     *digest = 0;
-    CN_TRY(fuzz_checked(clnet_data_load(path, &data)));
+    CN_TRY(fuzz_checked(clnet_data_load(path, NULL, &data)));
     *digest = digest_of_data(data);
     clnet_data_destroy(data);
     return CLNET_OK;
@@ -161,7 +161,7 @@ clnet_status fuzz_cifar(fuzz_bytes input) {
 static clnet_status load_table(fuzz_bytes text, const clnet_data_options *options,
                                clnet_data **data) {
     fuzz_write("input.csv", text);
-    CN_TRY(fuzz_checked(clnet_data_load_with("input.csv", options, data)));
+    CN_TRY(fuzz_checked(clnet_data_load("input.csv", options, data)));
     (void)digest_of_data(*data);
     const cn_examples *part = &(*data)->parts[options->part];
     const float *targets = part->y.data;

@@ -9,6 +9,7 @@
 #include "io/onnx.h"
 #include "transform/gradient.h"
 
+#include <clnet/file.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>

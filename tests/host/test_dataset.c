@@ -24,7 +24,7 @@ static void put_gzip(const char *path, const void *data, size_t bytes) {
 
 static void check_refused(const char *path, const char *words) {
     clnet_data *data = NULL;
-    assert_fails(clnet_data_load(path, &data), CLNET_ERROR_INPUT, words);
+    assert_fails(clnet_data_load(path, NULL, &data), CLNET_ERROR_INPUT, words);
     assert_null(data);
 }
 
@@ -44,7 +44,7 @@ static void idx_is_read_gzipped_or_not(void **state) {
     put_file(LABELS, labels, sizeof labels);
     put_gzip(LABELS ".gz", labels, sizeof labels);
     put_file(LABELS ".md5", "sum", 3);
-    assert_ok(clnet_data_load(".", &data));
+    assert_ok(clnet_data_load(".", NULL, &data));
     check_part(data, CLNET_DATA_TRAIN);
     assert_int_equal(clnet_data_count(data, CLNET_DATA_TEST), 0);
     clnet_data_destroy(data);
@@ -52,7 +52,7 @@ static void idx_is_read_gzipped_or_not(void **state) {
     put_file("t10k-images.idx3-ubyte", images, sizeof images);
     check_refused(".", "no file like t10k-labels-idx1-ubyte[.gz]");
     put_gzip("digits-test-labels-idx1-ubyte.gz", labels, sizeof labels);
-    assert_ok(clnet_data_load("./", &data));
+    assert_ok(clnet_data_load("./", NULL, &data));
     check_part(data, CLNET_DATA_TEST);
     clnet_data_destroy(data);
 
@@ -76,7 +76,7 @@ static void every_idx_type_is_read(void **state) {
         clnet_data *data = NULL;
         put_file(IMAGES, cases[i].file, cases[i].bytes);
         put_file(LABELS, cases[i].file, cases[i].bytes);
-        assert_ok(clnet_data_load(".", &data));
+        assert_ok(clnet_data_load(".", NULL, &data));
         assert_close(*(float *)data->parts[CLNET_DATA_TRAIN].x.data, -2, 0);
         clnet_data_destroy(data);
     }
@@ -133,7 +133,7 @@ static void npz_holds_the_same_data(void **state) {
     };
     clnet_data *data = NULL;
     assert_ok(cn_npz_write("d.npz", 4, entries));
-    assert_ok(clnet_data_load("d.npz", &data));
+    assert_ok(clnet_data_load("d.npz", NULL, &data));
     check_part(data, CLNET_DATA_TRAIN);
     check_part(data, CLNET_DATA_TEST);
     clnet_data_destroy(data);
@@ -192,7 +192,7 @@ static void put_cifar(const char *path, int label_bytes, int first, int records,
 
 static void check_cifar(const char *folder, int64_t train, int64_t test) {
     clnet_data *data = NULL;
-    assert_ok(clnet_data_load(folder, &data));
+    assert_ok(clnet_data_load(folder, NULL, &data));
     assert_int_equal(clnet_data_count(data, CLNET_DATA_TRAIN), train);
     assert_int_equal(clnet_data_count(data, CLNET_DATA_TEST), test);
     for (int64_t label = 0; label < train + test; label++) {

@@ -97,11 +97,11 @@ static void one_file_is_known_by_any_path(void **state) {
     put_file("real", "x", 1);
     assert_int_equal(symlink("real", "link"), 0);
     assert_int_equal(mkdir("folder", 0700), 0);
-    assert_true(clnet_same_file("real", "link"));
-    assert_true(clnet_same_file("new", "folder/../new"));
-    assert_false(clnet_same_file("new", "folder/new"));
-    assert_false(clnet_same_file("real", "new"));
-    assert_false(clnet_same_file(NULL, NULL));
+    assert_true(clnet_file_is_same("real", "link"));
+    assert_true(clnet_file_is_same("new", "folder/../new"));
+    assert_false(clnet_file_is_same("new", "folder/new"));
+    assert_false(clnet_file_is_same("real", "new"));
+    assert_false(clnet_file_is_same(NULL, NULL));
 }
 
 static void links_and_permissions_survive(void **state) {

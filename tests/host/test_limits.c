@@ -49,7 +49,7 @@ static int64_t peak_bytes(void) {
 
 static clnet_status load_data(const char *path) {
     clnet_data *data = NULL;
-    clnet_status status = clnet_data_load(path, &data);
+    clnet_status status = clnet_data_load(path, NULL, &data);
     clnet_data_destroy(data);
     return status;
 }
@@ -58,7 +58,7 @@ static clnet_status load_data_for(const char *path, const char *keys) {
     clnet_model *model = model_from(keys);
     clnet_data_options options = {.size = sizeof options, .model = model};
     clnet_data *data = NULL;
-    clnet_status status = clnet_data_load_with(path, &options, &data);
+    clnet_status status = clnet_data_load(path, &options, &data);
     clnet_data_destroy(data);
     clnet_model_destroy(model);
     return status;
@@ -135,7 +135,7 @@ static void there_may_be_a_thousand_parameters_in_any_order(void **state) {
     assert_ok(clnet_network_load(json_file(start, "'p%d': 'p%d + 1', ", 999, "'p999': 1}"), 0, NULL,
                                  &network));
     clnet_probe_info info = {.size = sizeof info};
-    assert_ok(clnet_network_probe_info(network, 0, &info));
+    assert_ok(clnet_network_describe_probe(network, 0, &info));
     assert_int_equal(info.elements, 1000);
     clnet_network_destroy(network);
     assert_refused(

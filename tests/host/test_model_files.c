@@ -53,7 +53,7 @@ static const char *const bad_settings[][2] = {
     {"'dt': 0", "dt: it must be positive"},
     {"'output_synapse': -1", "output_synapse: it must be positive"},
     {"'pad': 0.5", "pad: it must be a whole number from 0"},
-    {"'standardize': true", "(did you mean \"standardise\"?)"},
+    {"'standardise': true", "(did you mean \"standardize\"?)"},
 };
 // clang-format on
 

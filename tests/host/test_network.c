@@ -337,7 +337,7 @@ static void the_builders_copy_and_come_in_any_order(void **state) {
     clnet_network_add_input(network, &input);
     clnet_network_set_parameter(network, "k", 3);
     clnet_probe_info info = {.size = sizeof info};
-    assert_ok(clnet_network_probe_info(network, 0, &info));
+    assert_ok(clnet_network_describe_probe(network, 0, &info));
     assert_true(info.elements == 2 && info.period == 2 && !info.spikes);
     run_network(network, 2, 0, 1);
     ASSERT_SAMPLE("n", 0, 9, 18);

@@ -143,7 +143,7 @@ static void each_mistake_gets_its_file_place_and_cause(void **state) {
 
 static int64_t first_probe_size(clnet_network *network) {
     clnet_probe_info info = {.size = sizeof info};
-    assert_ok(clnet_network_probe_info(network, 0, &info));
+    assert_ok(clnet_network_describe_probe(network, 0, &info));
     clnet_network_destroy(network);
     return info.elements;
 }
@@ -237,7 +237,7 @@ static void a_huge_network_is_checked_without_its_arrays(void **state) {
     assert_ok(clnet_network_load(CLNET_SOURCE_DIR "/examples/pes.json", 1,
                                  (const char *[]){"neurons=1e7"}, &network));
     clnet_probe_info info = {.size = sizeof info};
-    assert_ok(clnet_network_probe_info(network, 2, &info));
+    assert_ok(clnet_network_describe_probe(network, 2, &info));
     assert_string_equal(info.name, "weights");
     assert_true(info.rank == 2 && info.shape[1] == 10000000 && info.period == 10000);
     clnet_network_destroy(network);

@@ -127,7 +127,7 @@ static void the_legend_survives_each_kind_of_file(void **state) {
         assert_string_equal(model->legend.features.items[0], "Größe");
         assert_string_equal(model->legend.target, "kind");
         assert_int_equal(model->legend.target_place, 1);
-        assert_int_equal(clnet_model_output_count(model), 3);
+        assert_int_equal(clnet_model_output_elements(model), 3);
         assert_string_equal(clnet_model_class_name(model, 1), "a\nb");
         assert_string_equal(clnet_model_class_name(model, 2), "é");
         assert_null(clnet_model_class_name(model, 3));

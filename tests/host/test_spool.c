@@ -26,8 +26,12 @@ static clnet_status deliver(cn_spool *spool, int probe, int64_t replicas, int64_
     enum { BATCH = 4999 };
     static float data[BATCH * REPLICAS * WIDTH];
     for (int64_t first = 0; first < total; first += BATCH) {
-        clnet_samples samples = {"",       probe, CLNET_F32, first, cn_min(BATCH, total - first),
-                                 replicas, WIDTH, data};
+        clnet_samples samples = {.probe = probe,
+                                 .first = first,
+                                 .count = cn_min(BATCH, total - first),
+                                 .replicas = replicas,
+                                 .elements = WIDTH,
+                                 .data = data};
         for (int64_t i = 0; i < samples.count * replicas * WIDTH; i++)
             data[i] = marked(probe, i / WIDTH % replicas, first + i / WIDTH / replicas, i % WIDTH);
         CN_TRY(cn_spool_add(spool, &samples));

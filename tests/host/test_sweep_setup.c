@@ -49,7 +49,7 @@ static void check_shares(const cn_sweep_task *task, int64_t rows) {
     }
     assert_int_equal(task->starts[CN_SWEEP_PARTS], rows);
     for (int class = 0; class < task->classes; class ++) {
-        assert_int_equal(in_part[CLNET_SWEEP_TRAINING][class] > 0, in_class[class] > 0);
+        assert_int_equal(in_part[CLNET_SWEEP_TRAIN][class] > 0, in_class[class] > 0);
         for (int part = 0; part < CN_SWEEP_PARTS; part++)
             assert_close(in_part[part][class], shares[part] * in_class[class], 2);
     }
@@ -86,7 +86,7 @@ static void a_given_test_part_is_kept_and_only_training_examples_are_measured(vo
         targets[row] = (float)(row % 2);
     cn_sweep_data data;
     assert_ok(prepare(130, 1, 30, (clnet_sweep_options){0}, &data));
-    assert_int_equal(cn_part_count(&data.task, CLNET_SWEEP_TRAINING), 85);
+    assert_int_equal(cn_part_count(&data.task, CLNET_SWEEP_TRAIN), 85);
     assert_int_equal(data.task.starts[CLNET_SWEEP_TEST], 100);
     assert_int_equal(data.task.rows[100], 100);
     double mean = 0;
@@ -135,7 +135,8 @@ static void bad_grids_are_refused(void **state) {
     } cases[] = {
         {{.width_count = 1, .widths = (int64_t[]){0}}, "a width must be from 1"},
         {{.depth_count = 2, .depths = (int64_t[]){2, 2}}, "the depth 2 is listed twice"},
-        {{.rate_count = 1, .learning_rates = (double[]){NAN}}, "learning rate must be positive"},
+        {{.learning_rate_count = 1, .learning_rates = (double[]){NAN}},
+         "learning rate must be positive"},
         {{.depth_count = 1}, "NULL"},
         {{.seeds = INT64_MAX}, "more than 100000 networks"},
         {{.patience = -2}, "patience"},
@@ -154,7 +155,7 @@ static void members_are_dealt_by_cost_and_speed(void **state) {
                                    .depths = (int64_t[]){1, 2, 3},
                                    .width_count = 3,
                                    .widths = (int64_t[]){8, 32, 128},
-                                   .rate_count = 1,
+                                   .learning_rate_count = 1,
                                    .learning_rates = (double[]){0.1},
                                    .seeds = 4};
     int dealt = 0;

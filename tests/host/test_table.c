@@ -144,9 +144,9 @@ static void tables_that_are_too_large_are_refused_at_once(void **state) {
     assert_contains(table_outcome(row, sizeof row, (clnet_data_options){0}), "2^20 columns");
     assert_int_equal(truncate("t.csv", CN_MOST_TABLE_BYTES), 0);
     clnet_data *data = NULL;
-    assert_fails(clnet_data_load("t.csv", &data), CLNET_ERROR_INPUT, "must be under 1");
-    assert_fails(clnet_data_load("/dev/zero", &data), CLNET_ERROR_INPUT, "NUL byte");
-    assert_fails(clnet_data_load_with(
+    assert_fails(clnet_data_load("t.csv", NULL, &data), CLNET_ERROR_INPUT, "must be under 1");
+    assert_fails(clnet_data_load("/dev/zero", NULL, &data), CLNET_ERROR_INPUT, "NUL byte");
+    assert_fails(clnet_data_load(
                      ".", &(clnet_data_options){sizeof(clnet_data_options), .target = "y"}, &data),
                  CLNET_ERROR_INPUT, "is not a table");
 }
@@ -220,7 +220,7 @@ static clnet_status check_training(const char *names, int outputs, const char *t
     clnet_model *model = dense_model(names, 2, outputs);
     clnet_data *data = NULL;
     put_file("t.csv", table, strlen(table));
-    assert_ok(clnet_data_load("t.csv", &data));
+    assert_ok(clnet_data_load("t.csv", NULL, &data));
     cn_training training;
     clnet_status status = cn_training_check(&training, model, data, NULL);
     *loss = training.options.loss;
@@ -250,13 +250,15 @@ static void arrays_take_class_names(void **state) {
     clnet_data *data = NULL;
     assert_ok(clnet_data_create(&x, &y, NULL, NULL, &data));
     const char *names[] = {"a", "é", "a"};
-    assert_fails(clnet_data_set_classes(data, 2, names), CLNET_ERROR_INPUT, "example 0 has the");
-    assert_fails(clnet_data_set_classes(data, 3, names), CLNET_ERROR_INPUT, "two classes are");
+    assert_fails(clnet_data_set_class_names(data, 2, names), CLNET_ERROR_INPUT,
+                 "example 0 has the");
+    assert_fails(clnet_data_set_class_names(data, 3, names), CLNET_ERROR_INPUT, "two classes are");
     names[2] = "\xE9";
-    assert_fails(clnet_data_set_classes(data, 3, names), CLNET_ERROR_INPUT, "class 2 is not text");
+    assert_fails(clnet_data_set_class_names(data, 3, names), CLNET_ERROR_INPUT,
+                 "class 2 is not text");
     assert_int_equal(clnet_data_class_count(data), 0);
     names[2] = "c";
-    assert_ok(clnet_data_set_classes(data, 3, names));
+    assert_ok(clnet_data_set_class_names(data, 3, names));
     assert_string_equal(clnet_data_class_name(data, 1), "é");
     assert_null(clnet_data_class_name(data, 3));
     clnet_data_info info = {.size = sizeof info};

@@ -276,7 +276,7 @@ static void any_name_will_do_and_so_will_a_pipe(void **state) {
         if (i > 0)
             put_file(paths[i], BODY, strlen(BODY));
         clnet_data *data = NULL;
-        assert_ok(clnet_data_load(paths[i], &data));
+        assert_ok(clnet_data_load(paths[i], NULL, &data));
         assert_int_equal(clnet_data_count(data, CLNET_DATA_TRAIN), i > 0 ? 4 : ROW_COUNT);
         clnet_data_destroy(data);
     }

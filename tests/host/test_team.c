@@ -192,7 +192,9 @@ static clnet_status account(cn_worker *worker, void *context) {
 
 static void every_rank_learns_what_each_device_did(void **state) {
     (void)state;
-    trial self = {.work = account, .usages = {clnet_usage_create(), clnet_usage_create()}};
+    trial self = {.work = account};
+    assert_ok(clnet_usage_create(&self.usages[0]));
+    assert_ok(clnet_usage_create(&self.usages[1]));
     assert_all_end(2, run_work, &self, CLNET_INTERRUPTED, "stopped");
     clnet_device_info info = {.size = sizeof info};
     assert_ok(clnet_device_describe(test_device(), &info));
@@ -237,13 +239,13 @@ static void a_team_is_described_and_sessions_refuse_it(void **state) {
     (void)state;
     clnet_device *team = NULL;
     assert_ok(clnet_device_create("pocl", "2,0", &team));
-    assert_int_equal(clnet_device_count(team), 2);
+    assert_int_equal(clnet_device_member_count(team), 2);
     clnet_device_info info = {.size = sizeof info};
     assert_ok(clnet_device_describe(team, &info));
     assert_int_equal(info.index, 2);
-    assert_ok(clnet_device_describe_one(team, 1, &info));
+    assert_ok(clnet_device_describe_member(team, 1, &info));
     assert_int_equal(info.index, 0);
-    assert_fails(clnet_device_describe_one(team, 2, &info), CLNET_ERROR_INPUT, "no device 2");
+    assert_fails(clnet_device_describe_member(team, 2, &info), CLNET_ERROR_INPUT, "no device 2");
     clnet_graph *graph = clnet_graph_create();
     clnet_session *session = NULL;
     assert_fails(clnet_session_create(team, graph, NULL, &session), CLNET_ERROR_INPUT,

@@ -148,7 +148,7 @@ static void each_channel_is_measured(void **state) {
     for (int variant = 0; variant < 4; variant++) {
         cn_examples part = images(variant & 1);
         clnet_model model = cropping_model(variant & 2);
-        model.preparation.standardise = true;
+        model.preparation.standardize = true;
         assert_ok(cn_measure_standardisation(&model, &part, &arena));
         const cn_preparation *found = &model.preparation;
         assert_string_equal(cn_shape_phrase(&found->shape).text,
@@ -164,7 +164,7 @@ static void each_channel_is_measured(void **state) {
     }
 
     float table[][2] = {{1e7F, 5}, {1e7F + 4, 5}};
-    clnet_model model = {.input = CN_SHAPE(2), .preparation.standardise = true};
+    clnet_model model = {.input = CN_SHAPE(2), .preparation.standardize = true};
     assert_ok(cn_measure_standardisation(
         &model, &(cn_examples){.count = 2, .x = {CLNET_F32, CN_SHAPE(2, 2), table}}, &arena));
     assert_memory_equal(model.preparation.mean, ((float[]){1e7F + 2, 5}), 2 * sizeof(float));

@@ -59,7 +59,7 @@ def test_an_onnx_model_keeps_its_standardisation(tmp_path, monkeypatch):
     x = (rng.integers(0, 80, (32, 6, 6, 3)) * [1, 2, 3]).astype(np.uint8)
     y = rng.integers(0, 3, (32, 1))
     np.savez("data.npz", x_train=x[:24], y_train=y[:24], x_test=x[24:], y_test=y[24:])
-    words = ("train", "model.onnx", "--data", "data.npz", "--batch", 8, "--crop", "--standardise")
+    words = ("train", "model.onnx", "--data", "data.npz", "--batch", 8, "--crop", "--standardize")
     words = (*words, "--freeze", "0", "--checkpoint", "run.ckpt", "--resume", "--out", "out.onnx")
     report(*words)
     resumed = report(*words, "--epochs", 2)

@@ -46,7 +46,7 @@ def test_outputs_agree(model, tmp_path, monkeypatch):
     np.savez("x.npz", x=x)
     Path("model.json").write_text(json.dumps({"version": 1} | model))
     for out in ("trained.onnx", "trained.npz"):
-        words = ["train", "model.json", "--data", "data.npz", "--standardise", "--out", out]
+        words = ["train", "model.json", "--data", "data.npz", "--standardize", "--out", out]
         subprocess.run([CLNET_RUN, *words], check=True)
     words = ["infer", "trained.npz", "--inputs", "x.npz", "--out", "y.npz"]
     subprocess.run([CLNET_RUN, *words], check=True)

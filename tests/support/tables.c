@@ -37,7 +37,7 @@ const char *table_outcome(const void *bytes, size_t length, clnet_data_options o
     cn_text text = {0};
     clnet_data *data = NULL;
     clnet_set_warning_handler(add_warning, &warnings);
-    clnet_status status = clnet_data_load_with("t.csv", &options, &data);
+    clnet_status status = clnet_data_load("t.csv", &options, &data);
     clnet_set_warning_handler(NULL, NULL);
     assert_int_equal(status, data ? CLNET_OK : CLNET_ERROR_INPUT);
     if (data)

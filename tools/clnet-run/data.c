@@ -28,7 +28,7 @@ clnet_status load_data(run_state *run) {
                                         .model = run->model,
                                         .part = options->command == INFER ? CLNET_DATA_TEST
                                                                           : CLNET_DATA_TRAIN};
-    TRY(clnet_data_load_with(options->data, &reading, &run->data));
+    TRY(clnet_data_load(options->data, &reading, &run->data));
     clnet_data_info info = {.size = sizeof info};
     TRY(clnet_data_describe(run->data, &info));
     if (!info.is_table)

@@ -12,8 +12,8 @@ typedef struct {
 // Why runs use this device, or NULL if they do not.
 static const char *reason_to_use(const listing *list, int platform, int index) {
     clnet_device_info info = {.size = sizeof info};
-    for (int i = 0; i < clnet_device_count(list->chosen); i++)
-        if (clnet_device_describe_one(list->chosen, i, &info) == CLNET_OK &&
+    for (int i = 0; i < clnet_device_member_count(list->chosen); i++)
+        if (clnet_device_describe_member(list->chosen, i, &info) == CLNET_OK &&
             info.platform == platform && info.index == index)
             return info.reason;
     return NULL;

@@ -122,7 +122,7 @@ static clnet_status save(const char *path, FILE *picture) {
     if (!bytes)
         return OUT_OF_MEMORY();
     clnet_status status = fread(bytes, 1, (size_t)length, picture) == (size_t)length
-                              ? clnet_output_write(path, bytes, (size_t)length)
+                              ? clnet_file_write(path, bytes, (size_t)length)
                               : FAIL(CLNET_ERROR_IO, "%s: cannot read what gnuplot drew", path);
     free(bytes);
     return status;

@@ -81,7 +81,8 @@ static clnet_status call_model(run_state *run) {
     clnet_port first = {.size = sizeof first};
     if (options->inputs)
         TRY(clnet_inference_read_inputs(run->inference, options->inputs, &count, &inputs));
-    else if (clnet_inference_input(run->inference, 0, &first) == CLNET_OK && !first.optional)
+    else if (clnet_inference_describe_input(run->inference, 0, &first) == CLNET_OK &&
+             !first.optional)
         return BAD_USAGE("%s: input \"%s\" is missing; infer needs --inputs FILE or --data DATA",
                          options->file, first.name);
     int64_t calls = options->repeat ? options->repeat : 1;

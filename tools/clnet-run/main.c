@@ -35,9 +35,7 @@ static clnet_status dispatch(run_state *run) {
     }
     progress_start(options->quiet);
     TRY(profile_start(options));
-    run->usage = clnet_usage_create();
-    if (!run->usage)
-        return OUT_OF_MEMORY();
+    TRY(clnet_usage_create(&run->usage));
     clnet_status status = commands[options->command](run);
     if (has_results(status))
         TRY(profile_finish(options));

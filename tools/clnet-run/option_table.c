@@ -83,7 +83,7 @@ const option_row option_table[] = {
     {"--pad", "PIXELS", COUNT_FROM_0, FIELD(pad), FOR_TRAIN | FOR_PLAN, 0,
      "pad each image with zeros, and crop it at random"},
     {"--flip", NULL, FLAG, FIELD(flip), FOR_TRAIN | FOR_PLAN, 0, "mirror half of the images"},
-    {"--standardise", NULL, FLAG, FIELD(standardise), FOR_TRAIN | FOR_PLAN, 0,
+    {"--standardize", NULL, FLAG, FIELD(standardize), FOR_TRAIN | FOR_PLAN, 0,
      "give each channel mean 0 and deviation 1"},
     {"--stream", NULL, FLAG, FIELD(stream), FOR_TRAIN | FOR_PLAN, 0,
      "stream the data from the host, even if it fits the device"},

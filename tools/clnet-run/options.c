@@ -162,7 +162,7 @@ static clnet_status refuse_synonym(const char *name) {
                                               {"--output", "--out"},
                                               {"--hidden", "--width"},
                                               {"--layers", "--depth"},
-                                              {"--normalize", "--standardise"},
+                                              {"--normalize", "--standardize"},
                                               {"--validation-split", "--validation"},
                                               {"--early-stopping", "--patience"}};
     for (int i = 0; i < COUNT(synonyms); i++)

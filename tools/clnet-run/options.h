@@ -77,7 +77,7 @@ typedef struct {
     bool no_shuffle;
     bool crop;
     bool flip;
-    bool standardise;
+    bool standardize;
     bool stream;
     bool source;
     bool dot;

@@ -29,7 +29,7 @@ static clnet_status plan_for_batch(const run_state *run, clnet_named_array *inpu
     int count = 0;
     for (int i = 0; i < clnet_inference_input_count(run->inference); i++) {
         clnet_port port = {.size = sizeof port};
-        TRY(clnet_inference_input(run->inference, i, &port));
+        TRY(clnet_inference_describe_input(run->inference, i, &port));
         if (port.optional || port.rank < 1 || port.shape[0] != CLNET_FREE_SIZE)
             continue;
         clnet_array array = {port.type, port.rank, {run->options->batch}, NULL};
@@ -117,7 +117,7 @@ clnet_status run_plan(run_state *run) {
         format = CLNET_PLAN_DOT;
     char *text = NULL;
     TRY(open_file(run));
-    if (clnet_device_count(run->device) > 1)
+    if (clnet_device_member_count(run->device) > 1)
         progress_note("the plan is for the first of these devices");
     double began = progress_clock();
     TRY(make_plan(run, format, &text));

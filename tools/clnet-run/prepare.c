@@ -10,9 +10,9 @@
 clnet_status open_device(run_state *run) {
     TRY(ranks_open_device(run->options, &run->device));
     clnet_device_info info = {.size = sizeof info};
-    for (int i = 0; i < clnet_device_count(run->device); i++) {
-        TRY(clnet_device_describe_one(run->device, i, &info));
-        if (clnet_device_count(run->device) > 1)
+    for (int i = 0; i < clnet_device_member_count(run->device); i++) {
+        TRY(clnet_device_describe_member(run->device, i, &info));
+        if (clnet_device_member_count(run->device) > 1)
             progress_note("using device %d, %s (%s)", info.index, info.name, info.reason);
         else
             progress_note("using %s (%s)", info.name, info.reason);
@@ -33,9 +33,9 @@ static clnet_status check_output(const run_state *run, const char *option, const
     const run_options *options = run->options;
     if (!path)
         return CLNET_OK;
-    TRY(clnet_output_check(path));
-    if (clnet_same_file(path, options->file) || clnet_same_file(path, options->data) ||
-        clnet_same_file(path, options->inputs))
+    TRY(clnet_file_check_writable(path));
+    if (clnet_file_is_same(path, options->file) || clnet_file_is_same(path, options->data) ||
+        clnet_file_is_same(path, options->inputs))
         return BAD_USAGE("%s: %s would replace this run's own input; name another file", path,
                          option);
     bool renews_weights = options->command == TRAIN && path == options->out;
@@ -61,7 +61,7 @@ clnet_status check_outputs(const run_state *run) {
     for (int i = 0; i < COUNT(outputs); i++) {
         TRY(check_output(run, outputs[i].option, outputs[i].path));
         for (int earlier = 0; earlier < i; earlier++)
-            if (clnet_same_file(outputs[earlier].path, outputs[i].path))
+            if (clnet_file_is_same(outputs[earlier].path, outputs[i].path))
                 return BAD_USAGE("%s: %s and %s name the same file", outputs[i].path,
                                  outputs[earlier].option, outputs[i].option);
     }

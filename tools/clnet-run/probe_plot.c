@@ -44,7 +44,7 @@ clnet_status probe_plot_create(clnet_network *network, probe_plot **plot) {
     for (int i = 0; i < count; i++) {
         panel *drawn = &(*plot)->panels[i];
         drawn->probe.size = sizeof drawn->probe;
-        TRY(clnet_network_probe_info(network, i, &drawn->probe));
+        TRY(clnet_network_describe_probe(network, i, &drawn->probe));
         int most = drawn->probe.spikes ? MOST_NEURONS : MOST_LINES;
         drawn->rows = drawn->probe.elements < most ? (int)drawn->probe.elements : most;
         drawn->period = (double)drawn->probe.period * clnet_network_dt(network);

@@ -68,7 +68,7 @@ static json_t *json_of_split(const clnet_ranking *ranking) {
         return json_null();
     // clang-format off
     return json_pack("{sI sI sI}",
-                     "training", (json_int_t)clnet_ranking_rows(ranking, CLNET_SWEEP_TRAINING, NULL),
+                     "training", (json_int_t)clnet_ranking_rows(ranking, CLNET_SWEEP_TRAIN, NULL),
                      "validation", (json_int_t)clnet_ranking_rows(ranking, CLNET_SWEEP_VALIDATION, NULL),
                      "test", (json_int_t)clnet_ranking_rows(ranking, CLNET_SWEEP_TEST, NULL));
     // clang-format on

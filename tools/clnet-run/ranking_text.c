@@ -86,7 +86,7 @@ static void print_summary(const sweep_results *results) {
                     results->count);
     print_field("examples",
                 "%" PRId64 " for training, %" PRId64 " for validation, %" PRId64 " for the test",
-                clnet_ranking_rows(results->ranking, CLNET_SWEEP_TRAINING, NULL),
+                clnet_ranking_rows(results->ranking, CLNET_SWEEP_TRAIN, NULL),
                 clnet_ranking_rows(results->ranking, CLNET_SWEEP_VALIDATION, NULL),
                 clnet_ranking_rows(results->ranking, CLNET_SWEEP_TEST, NULL));
 }

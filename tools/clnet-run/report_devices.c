@@ -8,14 +8,14 @@ typedef struct {
 
 static int count_workers(const run_state *run) {
     int count = clnet_usage_count(run->usage);
-    return count > 0 ? count : clnet_device_count(run->device);
+    return count > 0 ? count : clnet_device_member_count(run->device);
 }
 
 // Neither call can fail for an index below count_workers.
 static worker worker_at(const run_state *run, int index) {
     worker found = {.info.size = sizeof found.info, .usage.size = sizeof found.usage};
     if (clnet_usage_count(run->usage) == 0) {
-        (void)clnet_device_describe_one(run->device, index, &found.info);
+        (void)clnet_device_describe_member(run->device, index, &found.info);
         return found;
     }
     (void)clnet_usage_describe(run->usage, index, &found.usage);

@@ -109,7 +109,7 @@ clnet_status score_model(run_state *run) {
     TRY(load_data(run));
     clnet_data_info info = {.size = sizeof info};
     TRY(clnet_data_describe(run->data, &info));
-    predictions all = {.width = clnet_model_output_count(run->model)};
+    predictions all = {.width = clnet_model_output_elements(run->model)};
     if (!info.is_table)
         return evaluate(run, &all, true);
     size_t rows = (size_t)clnet_data_count(run->data, CLNET_DATA_TEST);

@@ -223,7 +223,7 @@ static clnet_status check_each(const run_state *run, int devices, check *checks)
     clnet_report totals = {.size = sizeof totals};
     for (int i = 0; i < devices; i++) {
         clnet_device_info info = {.size = sizeof info};
-        TRY(clnet_device_describe_one(run->device, i, &info));
+        TRY(clnet_device_describe_member(run->device, i, &info));
         run_state alone = {.options = run->options};
         clnet_status status = check_device(&alone, &info, &totals, &checks[(size_t)i * CHECKS]);
         close_run(&alone);
@@ -234,7 +234,7 @@ static clnet_status check_each(const run_state *run, int devices, check *checks)
 
 clnet_status run_self_check(run_state *run) {
     TRY(open_device(run));
-    int devices = clnet_device_count(run->device);
+    int devices = clnet_device_member_count(run->device);
     check *checks = calloc((size_t)devices, CHECKS * sizeof *checks);
     clnet_status status = checks ? check_each(run, devices, checks) : OUT_OF_MEMORY();
     free(checks);

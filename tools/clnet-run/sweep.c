@@ -14,7 +14,7 @@ static clnet_sweep_options sweep_options_from(const run_options *options) {
                                  .depths = options->depths.wholes,
                                  .width_count = options->widths.count,
                                  .widths = options->widths.wholes,
-                                 .rate_count = options->rates.count,
+                                 .learning_rate_count = options->rates.count,
                                  .learning_rates = options->rates.reals,
                                  .seeds = options->seeds,
                                  .seed = options->seed,

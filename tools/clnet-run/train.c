@@ -137,7 +137,7 @@ clnet_train_options train_options_from(const run_options *options) {
                                  .patience = options->patience,
                                  .crop = options->crop,
                                  .flip = options->flip,
-                                 .standardise = options->standardise,
+                                 .standardize = options->standardize,
                                  .pad = options->pad,
                                  .stream = options->stream,
                                  .data_limit =

@@ -59,7 +59,7 @@ static void add_up(const cn_array *array, const grouping *by, moments *sums) {
 clnet_status cn_measure_standardisation(clnet_model *model, const cn_examples *part,
                                         cn_arena *arena) {
     cn_preparation *wanted = &model->preparation;
-    if (!wanted->standardise || wanted->mean || wanted->standardises_itself)
+    if (!wanted->standardize || wanted->mean || wanted->standardises_itself)
         return CLNET_OK;
     cn_example_fit fit;
     CN_TRY(cn_examples_fit(model, part, &fit));
