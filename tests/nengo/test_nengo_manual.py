@@ -27,4 +27,4 @@ def test_the_examples_run_in_order():
 
 
 def test_the_page_shows_the_equations_of_mpes():
-    assert f"```{textwrap.dedent(clnet.nengo.MPES.clnet_equations)}```" in PAGE
+    assert f"```text{textwrap.dedent(clnet.nengo.MPES.clnet_equations)}```" in PAGE
