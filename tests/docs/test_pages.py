@@ -46,7 +46,9 @@ def broken_links(page):
 
 
 def unrun_blocks(page):
-    for stray in re.findall(r"```.*|~~~.*|<pre.*|<!--.*|(?<=\n\n)(?: {4}|\t).*", prose_of(page)):
+    for stray in re.findall(
+        r"```.*|~~~.*|<pre.*|(?<!`)<!--.*|(?<=\n\n)(?: {4}|\t).*", prose_of(page)
+    ):
         yield f"not part of a fenced block: {stray}"
     blocks = blocks_of(page)
     for number, block in enumerate(blocks):
