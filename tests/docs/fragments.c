@@ -15,7 +15,7 @@ int main(void) {
     clnet_session *other = NULL;
     if (clnet_device_create(NULL, NULL, &device) == CLNET_OK &&
         clnet_model_load("model.json", 0, NULL, &model) == CLNET_OK &&
-        clnet_data_load("iris.csv", &data) == CLNET_OK &&
+        clnet_data_load("iris.csv", NULL, &data) == CLNET_OK &&
         clnet_session_create(device, g, NULL, &session) == CLNET_OK &&
         clnet_session_create(device, g, NULL, &other) == CLNET_OK)
         run_fragments(device, model, data, session, other);
