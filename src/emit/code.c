@@ -131,7 +131,9 @@ static const char *say_in_register(const site *s, const char *loaded) {
 static const char *say_read(const site *s, const char *pointer) {
     cn_writer *writer = s->w->writer;
     const char *loaded = NULL;
-    if (s->access.lanes == CN_LANES_SAME)
+    if (s->access.lanes == CN_LANES_TRANSPOSED)
+        loaded = "square[r]";
+    else if (s->access.lanes == CN_LANES_SAME)
         loaded = cn_say(writer, "(%s%s)*%s", cn_memory_type(s->instruction->type),
                         cn_say_width(writer, s->lanes.width), pointer);
     else if (s->access.lanes == CN_LANES_STRIDED)
@@ -144,6 +146,14 @@ static const char *say_read(const site *s, const char *pointer) {
 
 const char *cn_say_load(const cn_body_writer *w, int instruction) {
     site s = site_at(w, instruction);
+    return say_read(&s, say_pointer(&s));
+}
+
+const char *cn_say_square_line(const cn_body_writer *w) {
+    site s = site_at(w, 0);
+    while (s.access.lanes != CN_LANES_TRANSPOSED)
+        s = site_at(w, s.index + 1);
+    s.access.lanes = CN_LANES_ADJACENT;
     return say_read(&s, say_pointer(&s));
 }
 

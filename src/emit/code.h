@@ -26,6 +26,9 @@ cn_lanes_writer cn_section_lanes(const cn_body_writer *w, bool inner);
 // The value that a load instruction reads.
 const char *cn_say_load(const cn_body_writer *w, int instruction);
 
+// One row of the square that a map transposes, as it lies in memory.
+const char *cn_say_square_line(const cn_body_writer *w);
+
 // What the indices of a product's rows add to the place of its left operand, and that operand.
 const char *cn_say_row_offset(const cn_body_writer *w);
 const char *cn_say_left(const cn_body_writer *w, const char *row_offset);

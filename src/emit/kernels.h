@@ -7,6 +7,7 @@ extern const char cn_kernel_cpu_columns[];
 extern const char cn_kernel_cpu_map[];
 extern const char cn_kernel_cpu_product[];
 extern const char cn_kernel_cpu_rows[];
+extern const char cn_kernel_cpu_transpose[];
 extern const char cn_kernel_gpu_map[];
 extern const char cn_kernel_gpu_product[];
 extern const char cn_kernel_gpu_reduce[];

@@ -163,10 +163,17 @@ static const char *say_cpu_loops(const cn_body_writer *w) {
     digit digits[CN_MAX_AXES] = {{0}};
     int count = 0;
     for (int axis = 0; axis < stage->kept; axis++)
-        if (axis != tiling->outer_axis)
+        if (cn_is_in_squares(stage) && axis == tiling->inner_axis)
+            digits[count++] = piece_digit(w, "top", axis, span);
+        else if (axis != tiling->outer_axis)
             digits[count++] = axis_digit(w, axis);
     digits[count++] = piece_digit(w, "start", tiling->outer_axis, span);
     cn_blank locate = {"locate", say_digits(w, "unit", digits, count)};
+    if (cn_is_in_squares(stage))
+        return FILL_FAMILY(w, cn_kernel_cpu_transpose, locate, {"line", cn_say_square_line(w)},
+                           {"row_index", say_index(w, tiling->inner_axis)},
+                           {"row_count", cn_say_extent(w, tiling->inner_axis)},
+                           {"outer", cn_say_outer(w)});
     if (stage->kind == CN_STAGE_MAP)
         return FILL_FAMILY(w, cn_kernel_cpu_map, locate, {"span", span},
                            {"outer", cn_say_outer(w)});

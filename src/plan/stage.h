@@ -21,6 +21,7 @@ typedef enum {
     CN_LANES_ADJACENT,
     CN_LANES_PADDED, // adjacent, and lanes past the end of the axis fall in padding
     CN_LANES_STRIDED,
+    CN_LANES_TRANSPOSED, // strided, and loaded a square at a time along the map's inner axis
 } cn_lanes;
 
 // The element at offset + sum(index[axis] * strides[axis]) of a buffer.
@@ -73,7 +74,7 @@ typedef enum {
 
 // How a stage is laid over vectors or work-items. All of it is fixed in the kernel's source.
 typedef struct {
-    int inner_axis; // the axis along which the inner code's lanes lie
+    int inner_axis; // the axis along which the inner code's lanes lie, or a map's square is read
     int outer_axis; // likewise for the outer code; always a kept one
     int inner_width;
     int outer_width;
@@ -124,6 +125,10 @@ static inline int64_t cn_stage_points(const cn_stage *stage, int first_axis, int
 
 static inline int64_t cn_stage_terms(const cn_stage *stage) {
     return cn_stage_points(stage, stage->kept, stage->rank);
+}
+
+static inline bool cn_is_in_squares(const cn_stage *stage) {
+    return stage->kind == CN_STAGE_MAP && stage->tiling.inner_axis != stage->tiling.outer_axis;
 }
 
 static inline int64_t cn_product_rows(const cn_stage *product) {

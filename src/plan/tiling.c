@@ -8,13 +8,16 @@
 enum {
     RANDOM_COST = 120,
     LANE_SUM_COST = 12, // to reduce one vector to a scalar
+    LANE_COST = 3,      // to load or store one lane by itself
+    SQUARE_COST = 8,    // to load a vector as part of a square, and transpose that
+    LEAST_SQUARE_SIDE = 4,
     PAGE_FLOATS = 1024,
     CACHED_FLOATS = 16384, // an operand this small stays near the core
     LIGHT_COST = 16,       // inner code this cheap is bound by memory or by its accumulators
     TERMS_AT_ONCE = 4,
-    USUAL_TILE_ROWS = 6,
-    LEAST_TERMS = 4,   // for each work-item of a team
-    SECTOR_FLOATS = 8, // a GPU fetches no fewer
+    COMMON_TILE_ROWS = 8, // enough sums to hide their latency, and it divides the usual sizes
+    LEAST_TERMS = 4,      // for each work-item of a team
+    SECTOR_FLOATS = 8,    // a GPU fetches no fewer
 };
 
 static bool is_strided(int64_t stride) {
@@ -34,7 +37,7 @@ static double code_cost(const cn_stage *stage, int first, int end, int axis, int
         else if (action == CN_DO_LOAD || action == CN_DO_STORE || action == CN_DO_GATHER) {
             int64_t stride = stage->accesses.items[instruction->access].strides[axis];
             bool by_lane = is_strided(stride) || (action == CN_DO_GATHER && stride == 0);
-            cost += by_lane ? 3 * width : 2;
+            cost += by_lane ? LANE_COST * width : 2;
         } else if (action != CN_DO_LITERAL)
             cost += 1;
     }
@@ -88,11 +91,45 @@ static bool wants_one_tiling(const cn_plan *plan) {
     return plan->graph->in_strands;
 }
 
+// A load that would be gathered lane by lane, but is contiguous along `axis`. -1 if there is none.
+static int transposed_load(const cn_stage *map, int axis) {
+    CN_EACH (instruction, map->code) {
+        if (instruction->action != CN_DO_LOAD || instruction->type != CLNET_F32)
+            continue;
+        const int64_t *strides = map->accesses.items[instruction->access].strides;
+        if (strides[axis] == 1 && is_strided(strides[map->tiling.outer_axis]))
+            return instruction->access;
+    }
+    return -1;
+}
+
+// Returns whether the map has such a load, with enough rows to be worth transposing in registers.
+static bool tile_in_squares(const cn_plan *plan, cn_stage *map) {
+    cn_tiling *tiling = &map->tiling;
+    int width = tiling->outer_width;
+    for (int axis = 0; width >= LEAST_SQUARE_SIDE && axis < map->kept; axis++) {
+        int64_t rows = map->extents[axis];
+        if (2 * rows <= width || transposed_load(map, axis) < 0)
+            continue;
+        int64_t extent = map->extents[tiling->outer_axis];
+        int64_t vectors = cn_stage_points(map, 0, map->kept) / extent * cn_divide_up(extent, width);
+        tiling->inner_axis = axis;
+        map->span = width;
+        map->units = vectors / rows * cn_divide_up(rows, width);
+        map->work -=
+            (double)vectors * (LANE_COST * width - SQUARE_COST) * plan->target.vector_width;
+        return true;
+    }
+    return false;
+}
+
 static void tile_cpu_loops(const cn_plan *plan, cn_stage *stage, int64_t wanted_groups) {
     cn_tiling *tiling = &stage->tiling;
     stage->work = choose_vector_axes(plan, stage) * plan->target.vector_width;
     tiling->inner_width = width_along(plan, stage, tiling->inner_axis);
     tiling->outer_width = width_along(plan, stage, tiling->outer_axis);
+    if (stage->kind == CN_STAGE_MAP && tile_in_squares(plan, stage))
+        return;
     int64_t extent = stage->extents[tiling->outer_axis];
     int64_t lines = cn_max(1, cn_stage_points(stage, 0, stage->kept) / extent);
     // Where lanes are terms, a narrower outer code costs little and makes more units.
@@ -139,6 +176,17 @@ static void choose_tile_rows(cn_stage *stage, int64_t most) {
         has_lines && !stage->tiling.wraps ? (int)divisor : even_piece(cn_product_rows(stage), most);
 }
 
+// One of only two tiles. The narrow one is for products that would leave much of the other empty.
+static void choose_common_tile(cn_stage *stage, int64_t vectors, int registers) {
+    int columns = vectors == 1 || vectors == 3 ? 1 : 2;
+    int rows = (int)cn_min(COMMON_TILE_ROWS, 3 * registers / 4 / columns);
+    if (cn_product_rows(stage) == stage->extents[stage->kept - 2] &&
+        cn_product_rows(stage) >= rows) {
+        stage->tiling.tile_rows = rows;
+        stage->tiling.tile_columns = columns;
+    }
+}
+
 static void tile_cpu_product(const cn_plan *plan, cn_stage *stage) {
     cn_tiling *tiling = &stage->tiling;
     int columns = stage->kept - 1;
@@ -149,11 +197,8 @@ static void tile_cpu_product(const cn_plan *plan, cn_stage *stage) {
     tiling->tile_columns = even_piece(vectors, most.columns);
     // A narrower tile has registers for more rows.
     choose_tile_rows(stage, cn_min(12, most.rows * most.columns / tiling->tile_columns));
-    if (wants_one_tiling(plan) && cn_product_rows(stage) == stage->extents[columns - 1] &&
-        cn_product_rows(stage) >= USUAL_TILE_ROWS) {
-        tiling->tile_rows = USUAL_TILE_ROWS;
-        tiling->tile_columns = 2;
-    }
+    if (wants_one_tiling(plan))
+        choose_common_tile(stage, vectors, cn_vector_registers(&plan->target));
     // Then each core writes whole rows. Else it keeps one panel of the right operand in its cache.
     tiling->by_rows = stage->extents[columns] * cn_stage_terms(stage) <= CACHED_FLOATS;
     stage->span = (int64_t)tiling->tile_columns * tiling->outer_width;
@@ -182,6 +227,9 @@ static void describe_lanes(cn_stage *stage) {
         else
             access->lanes = padded ? CN_LANES_PADDED : CN_LANES_ADJACENT;
     }
+    if (cn_is_in_squares(stage))
+        stage->accesses.items[transposed_load(stage, stage->tiling.inner_axis)].lanes =
+            CN_LANES_TRANSPOSED;
 }
 
 // Whether neighbouring work-items read neighbouring memory if they split the reduced axes, rather

@@ -249,6 +249,22 @@ static void views_concats_and_gathers(void **unused) {
     check(graph, CLNET_SCHEDULE_AUTO, 0);
 }
 
+// On a CPU these go through squares of each width, whole and in part.
+static void add_transposes(clnet_graph *graph) {
+    static const int64_t sides[][2] = {{3, 5}, {7, 6}, {16, 32}, {35, 9}};
+    for (int i = 0; i < CN_COUNT(sides); i++) {
+        clnet_value x = floats(graph, CN_SHAPE(sides[i][0], 2, sides[i][1]));
+        clnet_value y = floats(graph, CN_SHAPE(sides[i][1], 2, sides[i][0]));
+        clnet_set_next(graph, y, cn_binary(graph, CN_SUB, y, clnet_transpose(graph, x, NULL)));
+        probe_case(graph, "transposed into a state", y);
+    }
+}
+
+static void transposes(void **unused) {
+    (void)unused;
+    in_both_schedules(add_transposes);
+}
+
 static void random_draws_and_shuffles(void **unused) {
     (void)unused;
     clnet_graph *graph = clnet_graph_create();
@@ -302,6 +318,7 @@ int main(void) {
         cmocka_unit_test(products),
         cmocka_unit_test(a_product_writes_nothing_beside_itself),
         cmocka_unit_test(views_concats_and_gathers),
+        cmocka_unit_test(transposes),
         cmocka_unit_test(random_draws_and_shuffles),
         cmocka_unit_test(states_commit_together),
     };

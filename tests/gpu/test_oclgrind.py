@@ -176,7 +176,15 @@ def test_groups_shrink_to_what_the_kernels_allow():
     assert "groups of 1" in reached_by("kernels-allow-1")
 
 
-CPU_SHAPE = {"cpu_columns", "cpu_map", "cpu_product", "cpu_rows", "table_shares", "vectors"}
+CPU_SHAPE = {
+    "cpu_columns",
+    "cpu_map",
+    "cpu_product",
+    "cpu_rows",
+    "cpu_transpose",
+    "table_shares",
+    "vectors",
+}
 DOCTORS = {"known_answers", "speed"}  # cli/test_doctor.py runs them under Oclgrind
 WAYS = {
     *(f"{n}-phase reduction along {axis}" for n in (1, 2, 3) for axis in ("outputs", "terms")),
