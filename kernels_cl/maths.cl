@@ -122,7 +122,13 @@ INLINE float$W pow_$N(float$W x, float$W y) {
 }
 
 INLINE float$W tanh_$N(float$W x) {
-    float$W grown = expm1_$N(2.0f * clip_$N(fabs(x), 0.0f, 10.0f));
+    // e^2|x| - 1, which here needs none of expm1's care for large and negative numbers.
+    float$W size = fabs(x);
+    size = size > 10.0f ? (float$W)10.0f : size;
+    int$W n;
+    float$W small = small_expm1_$N(split_exponent_$N(size + size, &n));
+    float$W scale = two_to_$N(n);
+    float$W grown = scale * small + (scale - 1.0f);
     return copysign(grown / (grown + 2.0f), x);
 }
 

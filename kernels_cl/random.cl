@@ -2,21 +2,24 @@
 // Philox works a lane at a time; the tests check this one against it.
 
 // Philox4x32-10 of the counter (a, b, c, d). Returns the first word, and sets the second.
+// The words stay in 64-bit lanes, whose upper halves mean nothing: narrowing and widening a vector
+// in each turn would take longer than the turn itself.
 INLINE uint$W philox_$N(uint$W a, uint$W b, uint$W c, uint$W d, ulong$W key, uint$W *second) {
-    uint$W key_low = convert_uint$W(key);
-    uint$W key_high = convert_uint$W(key >> 32);
+    ulong$W words[4] = {convert_ulong$W(a), convert_ulong$W(b), convert_ulong$W(c),
+                        convert_ulong$W(d)};
+    ulong$W key_high = key >> 32;
     for (int turn = 0; turn < 10; turn++) {
-        ulong$W from_a = convert_ulong$W(a) * 0xD2511F53UL;
-        ulong$W from_c = convert_ulong$W(c) * 0xCD9E8D57UL;
-        a = convert_uint$W(from_c >> 32) ^ b ^ key_low;
-        b = convert_uint$W(from_c);
-        c = convert_uint$W(from_a >> 32) ^ d ^ key_high;
-        d = convert_uint$W(from_a);
-        key_low += 0x9E3779B9u;
-        key_high += 0xBB67AE85u;
+        ulong$W from_a = (words[0] & 0xFFFFFFFFUL) * 0xD2511F53UL;
+        ulong$W from_c = (words[2] & 0xFFFFFFFFUL) * 0xCD9E8D57UL;
+        words[0] = (from_c >> 32) ^ (words[1] ^ key);
+        words[1] = from_c;
+        words[2] = (from_a >> 32) ^ (words[3] ^ key_high);
+        words[3] = from_a;
+        key += 0x9E3779B9UL;
+        key_high += 0xBB67AE85UL;
     }
-    *second = b;
-    return a;
+    *second = convert_uint$W(words[1]);
+    return convert_uint$W(words[0]);
 }
 
 // Two uniform draws in [0, 1).
