@@ -149,18 +149,14 @@ clnet_status cn_courier_after_launch(cn_courier *courier, int launch) {
 
 // ---- One step
 
-// Returns when the device has done its part. Reading the failure word is the wait.
+// Returns when the device has done its part.
 static clnet_status run_own_part(cn_courier *self, const cn_batch *batch) {
     clnet_session *session = self->session;
     CN_TRY(cn_enqueue_steps(session, batch));
     cn_timing_end_batch(session->timing);
     for (; self->filled < self->routine->buckets.count; self->filled++)
         CN_TRY(copy(self, self->filled, false));
-    session->report.bytes_from_device += (int64_t)sizeof(int32_t);
-    CN_TRY(cn_cl_check(clEnqueueReadBuffer(session->queue, session->rings[batch->ring], CL_TRUE, 0,
-                                           sizeof(int32_t), session->drained, 0, NULL, NULL),
-                       "running the kernels"));
-    return cn_check_failure_word(session, session->drained, batch);
+    return cn_await_failure_word(session, batch);
 }
 
 static clnet_status sum_all(cn_courier *self, const cn_batch *batch, bool *votes,

@@ -42,16 +42,16 @@ static clnet_samples samples_of(const clnet_session *session, const cn_batch *ba
                            .data = session->drained + buffer->offset};
 }
 
-static clnet_status read_ring(clnet_session *session, const cn_batch *batch, int64_t start,
-                              int64_t end) {
+static clnet_status read_ring(clnet_session *session, cl_command_queue queue, int ring,
+                              int64_t start, int64_t end) {
     if (start == end)
         return CLNET_OK;
     session->report.bytes_from_device += end - start;
     return cn_cl_check(
-        clEnqueueReadBuffer(session->drain_queue, session->rings[batch->ring], CL_TRUE,
-                            (size_t)start, (size_t)(end - start), session->drained + start, 0, NULL,
+        clEnqueueReadBuffer(queue, session->rings[ring], CL_TRUE, (size_t)start,
+                            (size_t)(end - start), session->drained + start, 0, NULL,
                             cn_time_transfer(session->timing, CN_DOWNLOAD, end - start)),
-        "downloading samples");
+        queue == session->queue ? "running the kernels" : "downloading samples");
 }
 
 clnet_status cn_check_failure_word(const clnet_session *session, const unsigned char *ring,
@@ -73,6 +73,11 @@ clnet_status cn_check_failure_word(const clnet_session *session, const unsigned 
                    cn_node_at(graph, gather->inputs[0])->shape.dims[gather->axis] - 1, when.text);
 }
 
+clnet_status cn_await_failure_word(clnet_session *session, const cn_batch *batch) {
+    CN_TRY(read_ring(session, session->queue, batch ? batch->ring : 0, 0, sizeof(int32_t)));
+    return cn_check_failure_word(session, session->drained, batch);
+}
+
 static clnet_status drain(clnet_session *session, const cn_batch *batch,
                           const clnet_run_options *options) {
     const clnet_graph *graph = session->plan->graph;
@@ -86,13 +91,13 @@ static clnet_status drain(clnet_session *session, const cn_batch *batch,
         if (samples.count == 0)
             continue;
         if (start == end || offset - end > LARGEST_READ_GAP) {
-            CN_TRY(read_ring(session, batch, start, end));
+            CN_TRY(read_ring(session, session->drain_queue, batch->ring, start, end));
             start = offset;
         }
         end = offset +
               samples.count * samples.replicas * samples.elements * cn_type_size(samples.type);
     }
-    CN_TRY(read_ring(session, batch, start, end));
+    CN_TRY(read_ring(session, session->drain_queue, batch->ring, start, end));
     if (can_fail)
         CN_TRY(cn_check_failure_word(session, session->drained, batch));
     for (int i = 0; i < probes; i++) {

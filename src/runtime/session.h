@@ -112,6 +112,10 @@ clnet_status cn_check_runnable(const clnet_session *session, int routine, int64_
 clnet_status cn_check_failure_word(const clnet_session *session, const unsigned char *ring,
                                    const cn_batch *batch);
 
+// Waits for all that is queued, by reading the failure word behind it, and checks that. With a NULL
+// `batch` it is the first ring's.
+clnet_status cn_await_failure_word(clnet_session *session, const cn_batch *batch);
+
 // After a run that failed: leaves the device idle and the failure words clear, or the session
 // broken.
 void cn_settle(clnet_session *session, clnet_status failure);

@@ -47,7 +47,6 @@ static clnet_status upload_list(clnet_session *session, const cn_strands *strand
     return status;
 }
 
-// Reading the failure word is also the wait for the launch.
 static clnet_status launch(clnet_session *session, const cn_strands *strands) {
     CN_TRY(upload_list(session, strands));
     int64_t groups = cn_min(strands->count, session->plan->strand_groups);
@@ -55,13 +54,7 @@ static clnet_status launch(clnet_session *session, const cn_strands *strands) {
     cn_timing_begin_strands(session->timing, strands, groups);
     CN_TRY(cn_enqueue_call(session, &(cn_batch){0}, call, strands->first_step, strands->steps,
                            (int64_t[]){groups, 1}));
-    unsigned char word[sizeof(int32_t)];
-    session->report.bytes_from_device += (int64_t)sizeof word;
-    CN_TRY(cn_cl_check(
-        clEnqueueReadBuffer(session->queue, session->rings[0], CL_TRUE, 0, sizeof word, word, 0,
-                            NULL, cn_time_transfer(session->timing, CN_DOWNLOAD, sizeof word)),
-        "running the kernels"));
-    return cn_check_failure_word(session, word, NULL);
+    return cn_await_failure_word(session, NULL);
 }
 
 // Every routine's limit follows the launch's, on a device that is slower than its plan thought.
