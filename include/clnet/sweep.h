@@ -46,7 +46,7 @@ typedef enum clnet_sweep_part {
 } clnet_sweep_part;
 
 // One network. The caller sets `size`. Scores are those of the weights that it kept. They are NaN
-// if it diverged or never had an epoch, and so are accuracies in a fit of numbers.
+// if it kept none, and so are accuracies in a fit of numbers.
 typedef struct clnet_sweep_member {
     size_t size;
     int64_t depth;
@@ -54,9 +54,9 @@ typedef struct clnet_sweep_member {
     double learning_rate;
     uint64_t seed;
     int64_t parameters;
-    int64_t epochs;     // that it trained for
-    int64_t best_epoch; // whose weights it kept
-    bool diverged;
+    int64_t epochs;         // that it trained for
+    int64_t best_epoch;     // whose weights it kept, or 0 for none
+    bool diverged;          // it may still have kept an earlier epoch's weights
     double validation_loss; // a squared error is in the targets' own units
     double validation_accuracy;
     double test_loss;
@@ -66,7 +66,8 @@ typedef struct clnet_sweep_member {
 // Ranks by validation accuracy, then validation loss, then size. `report` may be NULL; its steps
 // are the optimizer steps of all networks. On CLNET_INTERRUPTED `ranking` holds what there is so
 // far, or is NULL if no network had an epoch. It is also given if only the saving of `out` failed.
-// If every network diverges the status is CLNET_ERROR_RUN. The caller destroys the ranking.
+// If all diverge and keep no weights, the status is CLNET_ERROR_RUN. The caller destroys the
+// ranking.
 CLNET_API clnet_status clnet_sweep(clnet_device *device, const clnet_data *data,
                                    const clnet_sweep_options *options, clnet_ranking **ranking,
                                    clnet_report *report);

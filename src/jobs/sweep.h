@@ -98,7 +98,7 @@ clnet_status cn_sweep_model(const cn_sweep_task *task, const clnet_sweep_member 
 int cn_member_compare(const cn_member *a, const cn_member *b);
 
 static inline bool cn_member_has_score(const cn_member *member) {
-    return member->facts.best_epoch > 0 && !member->facts.diverged;
+    return member->facts.best_epoch > 0;
 }
 
 // ---- sweep_wave.c

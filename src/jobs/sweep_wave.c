@@ -196,14 +196,28 @@ static bool has_diverged(const wave *w, const entry *e) {
              divergence * w->sweep.data->blind_loss);
 }
 
+// It keeps the weights that it had put by, if they are better than none.
+static void mark_diverged(const wave *w, entry *e) {
+    e->member->facts.diverged = true;
+    if (!w->sweep.keeps_best || e->best_loss >= w->sweep.data->blind_loss)
+        e->member->facts.best_epoch = 0;
+}
+
+// With no best epoch to find, scores only stop the members that have diverged. Looking after epochs
+// 1, 2, 4 and so on at most doubles what those waste.
+static bool is_validated(const wave *w, int64_t epoch) {
+    return w->sweep.keeps_best || (epoch & (epoch + 1)) == 0;
+}
+
 // Leaves a member chosen if this was its best epoch so far.
-static void judge(wave *w, entry *e) {
+static void judge(wave *w, entry *e, bool validated) {
     const clnet_sweep_options *options = w->run->options;
     clnet_sweep_member *facts = &e->member->facts;
     double loss = score_of(w, e, CLNET_SWEEP_VALIDATION, CN_SWEEP_LOSS);
     facts->epochs++;
-    facts->diverged = has_diverged(w, e);
-    e->chosen = !facts->diverged && (loss < e->best_loss || !w->sweep.keeps_best);
+    if (validated && has_diverged(w, e))
+        mark_diverged(w, e);
+    e->chosen = !facts->diverged && (!w->sweep.keeps_best || loss < e->best_loss);
     if (e->chosen) {
         e->best_loss = loss;
         facts->best_epoch = facts->epochs;
@@ -228,10 +242,11 @@ static clnet_status train(wave *w) {
         CN_TRY(walk(w, CLNET_SWEEP_TRAIN, epoch));
         if (w->run->stopping)
             break;
-        CN_TRY(walk(w, CLNET_SWEEP_VALIDATION, epoch));
+        if (is_validated(w, epoch))
+            CN_TRY(walk(w, CLNET_SWEEP_VALIDATION, epoch));
         for (entry *e = w->entries; e < w->entries + w->count; e++)
             if (e->chosen)
-                judge(w, e);
+                judge(w, e, is_validated(w, epoch));
         if (w->sweep.keeps_best)
             CN_TRY(run_strands(w, chosen_strands(w, CN_SWEEP_KEEP), false));
     }
@@ -275,11 +290,12 @@ static clnet_status finish(wave *w) {
         e->chosen = cn_member_has_score(e->member);
     if (w->sweep.keeps_best)
         CN_TRY(run_strands(w, chosen_strands(w, CN_SWEEP_RESTORE), false));
-    // Again, since a stop may have left weights that no epoch has scored.
+    // Again, since these may be weights that no epoch has scored.
     CN_TRY(walk(w, CLNET_SWEEP_VALIDATION, 0));
     for (entry *e = w->entries; e < end; e++) {
         clnet_sweep_member *facts = &e->member->facts;
-        facts->diverged |= e->chosen && has_diverged(w, e);
+        if (e->chosen && has_diverged(w, e))
+            mark_diverged(w, e);
         e->chosen = cn_member_has_score(e->member);
         if (e->chosen)
             take_scores(w, e, CLNET_SWEEP_VALIDATION, &facts->validation_loss,

@@ -263,6 +263,49 @@ static void a_member_that_diverges_is_marked_and_harms_no_other(void **state) {
     clnet_ranking_destroy(sound);
 }
 
+static void a_member_that_diverges_late_keeps_its_best_epoch(void **state) {
+    (void)state;
+    clnet_sweep_options options = grid();
+    clnet_ranking *sound = sweep(classes, &options, CLNET_OK, NULL);
+    const int64_t *rows = NULL;
+    clnet_ranking_rows(sound, CLNET_SWEEP_VALIDATION, &rows);
+    // An outlier that points to another class. Linear models that guess its own unlearn that.
+    float *outlier = &inputs[rows[0]][((int)classes[rows[0]] + 1) % CLASSES];
+    float usual = *outlier;
+    *outlier = 1e6F;
+    options.seeds = 16;
+    options.patience = options.epochs;
+    clnet_ranking *ranking = sweep(classes, &options, CLNET_OK, NULL);
+    int late = 0;
+    for (int place = 0; place < clnet_ranking_count(ranking); place++) {
+        clnet_sweep_member member = member_at(ranking, place);
+        assert_int_equal(member.best_epoch == 0, isnan(member.validation_loss));
+        if (!member.diverged || member.best_epoch == 0)
+            continue;
+        late++;
+        assert_true(member.best_epoch < member.epochs && member.validation_loss < log(CLASSES));
+        check_scores(ranking, place, CLNET_SWEEP_TEST, (int[CLASSES][CLASSES]){{0}});
+    }
+    assert_true(late > 0);
+    clnet_ranking_destroy(ranking);
+
+    // With no patience nothing was put by, and scores are seldom taken.
+    options.patience = CLNET_PATIENCE_OFF;
+    ranking = sweep(classes, &options, CLNET_OK, NULL);
+    *outlier = usual;
+    late = 0;
+    for (int place = 0; place < clnet_ranking_count(ranking); place++) {
+        clnet_sweep_member member = member_at(ranking, place);
+        assert_int_equal(member.best_epoch, member.diverged ? 0 : options.epochs);
+        assert_int_equal(member.diverged, isnan(member.validation_loss));
+        assert_true(member.epochs == options.epochs || (member.epochs & (member.epochs - 1)) == 0);
+        late += member.epochs > 1 && member.epochs < options.epochs;
+    }
+    assert_true(late > 0);
+    clnet_ranking_destroy(ranking);
+    clnet_ranking_destroy(sound);
+}
+
 static bool stop_after(void *context, int64_t done, int64_t total) {
     return done <= total && done < *(int64_t *)context;
 }
@@ -339,6 +382,7 @@ int main(void) {
         cmocka_unit_test(scores_are_those_of_the_kept_weights_and_rank_by_validation),
         cmocka_unit_test(members_share_launches_and_those_that_stop_take_no_compute),
         cmocka_unit_test(a_member_that_diverges_is_marked_and_harms_no_other),
+        cmocka_unit_test(a_member_that_diverges_late_keeps_its_best_epoch),
         cmocka_unit_test(a_stop_keeps_the_results_so_far),
         cmocka_unit_test(a_failure_to_save_keeps_the_ranking),
         cmocka_unit_test(numbers_are_fitted_in_their_own_units_under_any_schedule),

@@ -13,7 +13,7 @@ typedef struct {
     int classes; // 0 in a fit of numbers
 } sweep_results;
 
-// False if it diverged, or an interrupt came before its first epoch.
+// False if it diverged and kept no weights, or an interrupt came before its first epoch.
 bool has_scores(const clnet_sweep_member *member);
 
 // The test examples of a class.

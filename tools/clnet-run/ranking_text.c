@@ -39,10 +39,11 @@ static void print_row(const sweep_results *results, int place, int seed_width) {
     }
     printf(" %5" PRId64, member->best_epoch);
     if (results->classes > 0)
-        printf(" %10.2f%% %9.4g %7.2f%% %9.4g\n", 100 * member->validation_accuracy,
+        printf(" %10.2f%% %9.4g %7.2f%% %9.4g", 100 * member->validation_accuracy,
                member->validation_loss, 100 * member->test_accuracy, member->test_loss);
     else
-        printf(" %15.5g %11.5g\n", member->validation_loss, member->test_loss);
+        printf(" %15.5g %11.5g", member->validation_loss, member->test_loss);
+    printf("%s\n", member->diverged ? "  then diverged" : "");
 }
 
 static void print_table(const sweep_results *results) {
