@@ -209,11 +209,6 @@ clnet_status cn_team_finish(clnet_device *device, clnet_status status) {
     return ranks ? cn_ranks_finish(ranks, status) : status;
 }
 
-int cn_team_rank(const clnet_device *device) {
-    const cn_ranks *ranks = device ? cn_device_ranks(device) : NULL;
-    return ranks ? ranks->collective.rank : 0;
-}
-
 bool cn_team_is_alone(const clnet_device *device) {
     return !device || (clnet_device_member_count(device) == 1 && !cn_device_ranks(device));
 }

@@ -41,9 +41,6 @@ clnet_status cn_team_run(clnet_device *device, cn_work work, void *context, clne
 // for the next job. With one process it returns `status`. These four take a NULL device.
 clnet_status cn_team_finish(clnet_device *device, clnet_status status);
 
-// 0 with one process. Only rank 0 checks, reads and writes output files and checkpoints.
-int cn_team_rank(const clnet_device *device);
-
 // Whether it is one device of one process.
 bool cn_team_is_alone(const clnet_device *device);
 
