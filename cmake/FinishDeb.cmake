@@ -11,4 +11,6 @@ foreach(package librandom123-dev libonnx-dev)
   endif()
 endforeach()
 file(WRITE ${share}/doc/clnet/copyright "${terms}")
-file(CHMOD ${share}/doc/clnet/copyright PERMISSIONS OWNER_READ OWNER_WRITE GROUP_READ WORLD_READ)
+
+# The packer's umask must not decide who can read the package's files.
+execute_process(COMMAND chmod -R u=rwX,go=rX ${CPACK_TEMPORARY_DIRECTORY} COMMAND_ERROR_IS_FATAL ANY)

@@ -105,8 +105,8 @@ add_subdirectory(faults)
 file(GLOB python_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
   cli/test_*.py tools/test_*.py)
 if(CLNET_SANITIZE)
-  # An ordinary program cannot link a sanitized library.
-  list(REMOVE_ITEM python_tests tools/test_install.py)
+  # An ordinary program cannot link a sanitized library, and no code runs for the ABI.
+  list(REMOVE_ITEM python_tests tools/test_install.py tools/test_abi_record.py)
 endif()
 foreach(source ${python_tests})
   string(REGEX REPLACE "/test_(.*)\\.py" ".\\1" name ${source})
