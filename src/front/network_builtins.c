@@ -1,4 +1,5 @@
 // The built-in neuron types and learning rules. docs/networks.md describes them.
+// Their states are in users' checkpoints, so each must keep its name and its meaning.
 #include "front/network_equations.h"
 
 #include <string.h>
