@@ -57,7 +57,7 @@ def test_a_simulation_resumes():
         assert_as_expected("network/", probes)
 
 
-@pytest.mark.parametrize("model", ["layers.json", "layers.weights.npz"])
+@pytest.mark.parametrize("model", ["layers.json", "layers.npz"])
 def test_trained_layers_infer(model):
     with np.load("images.npz") as images:
         np.savez("in.npz", x=images["x_test"])
