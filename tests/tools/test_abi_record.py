@@ -63,7 +63,11 @@ def test_growth_passes_once_it_is_recorded(abi, tmp_path):
 
 
 def test_the_library_itself_is_compared(abi, tmp_path):
-    plant(tmp_path / "include/clnet/status.h", r"#endif\n$", "CLNET_API void clnet_planted(void);\n#endif\n")
+    plant(
+        tmp_path / "include/clnet/status.h",
+        r"#endif\n$",
+        "CLNET_API void clnet_planted(void);\n#endif\n",
+    )
     plant(tmp_path / "CMakeLists.txt", r"SOVERSION \d+", "SOVERSION 99")
     abi("--record")
     status, report = abi(LIBRARY)
