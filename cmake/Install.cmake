@@ -7,6 +7,11 @@ install(TARGETS clnet-run)
 install(DIRECTORY include/clnet TYPE INCLUDE)
 install(DIRECTORY examples DESTINATION ${CMAKE_INSTALL_DATADIR}/clnet PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY docs TYPE DOC)
+# The manual links to the examples, which lie apart since slim systems drop the doc folder.
+file(RELATIVE_PATH to_examples ${CMAKE_INSTALL_FULL_DOCDIR} ${CMAKE_INSTALL_FULL_DATADIR}/clnet/examples)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/links)
+file(CREATE_LINK ${to_examples} ${PROJECT_BINARY_DIR}/links/examples SYMBOLIC)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/links/ TYPE DOC)
 install(FILES README.md LICENSE TYPE DOC)
 
 # The static library is one object, in which all but the public names are local. A program may have

@@ -12,7 +12,8 @@ from runners import Reader
 @pytest.fixture(scope="session")
 def prefix(tmp_path_factory):
     folder = tmp_path_factory.mktemp("prefix")
-    subprocess.run(["cmake", "--install", PROGRAM.parent, "--prefix", folder], check=True)
+    install = ["cmake", "--install", PROGRAM.parent, "--component", "clnet", "--prefix", folder]
+    subprocess.run(install, check=True)
     return folder
 
 

@@ -122,7 +122,8 @@ def test_the_program_runs_and_finds_its_examples_and_manual(prefix):
     manual = prefix / "share/doc/clnet"
     links = re.findall(r"\]\(([\w./-]+)[#)]", (manual / "README.md").read_text())
     assert "docs/networks.md" in links
-    assert [link for link in links if not (manual / link).exists()] == []
+    assert [to for to in links if (manual / to).exists() != (ROOT / to).exists()] == []
+    assert (manual / "examples/pes.json").exists()
 
 
 @pytest.mark.skipif(not (BUILD / "clnet-mpi.so").exists(), reason="built without MPI")
