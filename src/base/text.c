@@ -67,9 +67,13 @@ cn_phrase cn_phrase_of(const char *format, ...) {
 
 cn_phrase cn_digits_phrase(double number, int digits) {
     cn_phrase written = cn_phrase_of("%.*g", digits, number);
-    char *comma = strchr(written.text, ',');
-    if (comma)
-        *comma = '.';
+    // Some locales have a point of several bytes.
+    char *point = written.text + strspn(written.text, "+-0123456789einfa");
+    if (*point) {
+        const char *fraction = point + strcspn(point, "0123456789");
+        *point = '.';
+        memmove(point + 1, fraction, strlen(fraction) + 1);
+    }
     return written;
 }
 

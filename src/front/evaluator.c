@@ -196,3 +196,9 @@ clnet_status cn_evaluator_run(cn_evaluator *evaluator) {
     evaluator->runs++;
     return CLNET_OK;
 }
+
+clnet_value cn_evaluator_want(clnet_graph *graph, clnet_value value) {
+    int wanted = graph->routines.items[CN_STEP_ROUTINE].probes.count;
+    clnet_probe(graph, cn_phrase_of("%d", wanted).text, value);
+    return value;
+}

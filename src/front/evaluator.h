@@ -21,4 +21,7 @@ clnet_status cn_evaluator_prepare(cn_evaluator *evaluator, clnet_graph *graph);
 // population stands for its typical neuron. Other draws come from one fixed seed.
 clnet_status cn_evaluator_run(cn_evaluator *evaluator);
 
+// An evaluator computes what is probed, so this probes the value, and returns it.
+clnet_value cn_evaluator_want(clnet_graph *graph, clnet_value value);
+
 #endif

@@ -1,6 +1,6 @@
 // Layers of neurons of any type: rates to train and score with, and state and spikes to run with.
 #include "front/layer.h"
-#include "front/network_neurons.h"
+#include "front/network_rates.h"
 #include "transform/arithmetic.h"
 
 #include <math.h>

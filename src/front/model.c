@@ -13,6 +13,12 @@ const char *cn_loss_name(clnet_loss loss) {
     return loss_names[loss];
 }
 
+clnet_status cn_loss_check(clnet_loss loss) {
+    if ((unsigned)loss >= CN_COUNT(loss_names))
+        return CN_FAIL(CLNET_ERROR_INPUT, "%d is not a clnet_loss", (int)loss);
+    return CLNET_OK;
+}
+
 clnet_status clnet_loss_from_name(const char *name, clnet_loss *loss) {
     int choice = 0;
     CN_TRY(cn_find_choice("loss", name, loss_names, CN_COUNT(loss_names), &choice));
@@ -102,8 +108,7 @@ void clnet_model_set_loss(clnet_model *model, clnet_loss loss) {
     if (!cn_model_is_sound(model))
         return;
     model->loss = loss;
-    if ((unsigned)loss >= CN_COUNT(loss_names))
-        keep(model, CN_FAIL(CLNET_ERROR_INPUT, "%d is not a clnet_loss", (int)loss));
+    keep(model, cn_loss_check(loss));
 }
 
 // ---- Neurons

@@ -80,6 +80,9 @@ clnet_status cn_model_check_neuron_types(clnet_model *model);
 // NULL for CLNET_LOSS_DEFAULT.
 const char *cn_loss_name(clnet_loss loss);
 
+// Refuses a number that is none of the enum.
+clnet_status cn_loss_check(clnet_loss loss);
+
 // Room on the heap for all of a model's values, so that they can replace the old ones at once.
 typedef struct {
     float **values; // by parameter

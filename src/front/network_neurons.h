@@ -1,4 +1,4 @@
-// A neuron type with its parameters: its step on the device, and its rate curve on the host.
+// A neuron type with its parameters, and its step as a graph.
 #ifndef CN_FRONT_NETWORK_NEURONS_H
 #define CN_FRONT_NETWORK_NEURONS_H
 
@@ -33,31 +33,12 @@ clnet_status cn_neuron_draw_constants(cn_neuron *neuron, int64_t count, int stre
 // In such a scope, the output of a type that has no state, at the time 0 and before the amplitude.
 clnet_value cn_neuron_build_output(const cn_neuron *neuron, cn_scope *scope, clnet_value current);
 
-// The steady firing rate as a function of the current. Starts as {0}.
-typedef struct {
-    clnet_graph *graph;
-    cn_evaluator evaluator;
-    clnet_value current;
-    clnet_value rate;
-    double *measured; // rates on a grid of currents, for a type that has no formula
-    double amplitude;
-    double threshold; // NaN until it is given or found
-} cn_rate_curve;
+// In such a scope, declares the state and runs the step, which leaves `output` there, before the
+// amplitude. `owner` is NULL for state that is no part of the graph.
+clnet_status cn_neuron_run_step(const cn_neuron *neuron, cn_scope *scope, const char *owner,
+                                clnet_value current, clnet_value time, cn_state_variables *states);
 
-// With `quick`, checks the equations but measures nothing, and the curve cannot be used.
-clnet_status cn_rate_curve_open(cn_rate_curve *curve, const cn_neuron *neuron, bool quick);
-void cn_rate_curve_close(cn_rate_curve *curve);
-
-// Replaces each current with its rate, before the amplitude.
-clnet_status cn_rate_curve_apply(cn_rate_curve *curve, int64_t count, double *values);
-
-// Replaces each rate with the current that gives it, and sets the curve's threshold.
-clnet_status cn_rate_curve_invert(cn_rate_curve *curve, int64_t count, double *values);
-
-// A curve that was measured, smoothed so that it has a slope, as a table for the call below.
-clnet_status cn_rate_curve_table(const cn_rate_curve *curve, cn_arena *arena, const float **table);
-
-// Interpolates the rates of the currents in such a table.
-clnet_value cn_rate_table_apply(clnet_graph *graph, const float *table, clnet_value current);
+// Names the neuron's type as the place of a failure.
+clnet_status cn_in_neuron_type(clnet_status status, const cn_neuron *neuron);
 
 #endif

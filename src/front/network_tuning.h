@@ -5,7 +5,7 @@
 #ifndef CN_FRONT_NETWORK_TUNING_H
 #define CN_FRONT_NETWORK_TUNING_H
 
-#include "front/network_neurons.h"
+#include "front/network_rates.h"
 
 // Some elements of a vector, in order.
 typedef struct {

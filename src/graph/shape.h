@@ -28,6 +28,17 @@ static inline bool cn_type_is_float(clnet_type type) {
     return type == CLNET_F32 || type == CLNET_F64;
 }
 
+// An element of an array of any type.
+static inline double cn_element_real(clnet_type type, const void *data, int64_t index) {
+    switch (type) {
+    case CLNET_F32: return ((const float *)data)[index];
+    case CLNET_F64: return ((const double *)data)[index];
+    case CLNET_I32: return ((const int32_t *)data)[index];
+    case CLNET_I64: return (double)((const int64_t *)data)[index];
+    default: return ((const uint8_t *)data)[index];
+    }
+}
+
 // At most CN_TOO_LARGE.
 int64_t cn_shape_elements(const cn_shape *shape);
 bool cn_shape_equal(const cn_shape *a, const cn_shape *b);

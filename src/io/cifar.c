@@ -122,10 +122,7 @@ static clnet_status read_records(FILE *stream, int label_bytes, int64_t first, i
 }
 
 clnet_status cn_cifar_read(const cn_cifar_part *part, cn_arena *arena, cn_array *array) {
-    array->data = cn_arena_allocate(arena, (size_t)cn_shape_elements(&array->shape),
-                                    (size_t)cn_type_size(array->type));
-    if (!array->data)
-        return CLNET_ERROR_MEMORY;
+    CN_TRY(cn_array_allocate(array, arena));
     int64_t first = 0;
     CN_EACH (file, part->files) {
         FILE *stream = fopen(file->path, "rbe");

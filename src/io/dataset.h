@@ -36,4 +36,7 @@ int64_t cn_example_bytes(const cn_array *array);
 // `count` examples from `first` on, which share the part's memory.
 cn_examples cn_examples_slice(const cn_examples *part, int64_t first, int64_t count);
 
+// The first example whose one target is no whole number from 0 to `classes` - 1, or -1.
+int64_t cn_first_bad_class(const cn_examples *part, int64_t classes);
+
 #endif

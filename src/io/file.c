@@ -1,6 +1,5 @@
 #include "io/file.h"
 
-#include <clnet/file.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -25,57 +24,14 @@ static clnet_status fail_with_errno(const char *doing) {
     return CN_FAIL(cn_errno_status(CLNET_ERROR_IO), "%s: %s", doing, cn_errno_phrase(errno).text);
 }
 
-const char *cn_temporary_folder(void) {
-    const char *folder = getenv("TMPDIR");
-    return folder && *folder ? folder : "/tmp";
-}
-
-// NULL when out of memory.
-static char *folder_of(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? strndup(path, slash == path ? 1 : (size_t)(slash - path)) : strdup(".");
-}
-
-static const char *name_of(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
-static bool is_same_node(const struct stat *a, const struct stat *b) {
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
-static bool both_lead_to_one_node(const char *a, const char *b) {
-    struct stat first;
-    struct stat second;
-    return a && b && stat(a, &first) == 0 && stat(b, &second) == 0 && is_same_node(&first, &second);
-}
-
-bool clnet_file_is_same(const char *a, const char *b) {
-    if (!a || !b)
+bool cn_file_starts_with(const char *path, const char *mark) {
+    FILE *stream = fopen(path, "rbe");
+    if (!stream)
         return false;
-    if (strcmp(a, b) == 0 || both_lead_to_one_node(a, b))
-        return true;
-    char *folders[] = {folder_of(a), folder_of(b)};
-    bool same =
-        strcmp(name_of(a), name_of(b)) == 0 && both_lead_to_one_node(folders[0], folders[1]);
-    free(folders[0]);
-    free(folders[1]);
-    return same;
-}
-
-clnet_status cn_paths_add(cn_names *paths, cn_arena *arena, const char *path) {
-    if (paths->count > 0 && strcmp(paths->items[paths->count - 1], path) == 0)
-        return CLNET_OK;
-    const char *kept = cn_arena_string(arena, path);
-    return kept ? CN_PUSH(arena, *paths, kept) : CLNET_ERROR_MEMORY;
-}
-
-bool cn_paths_have(const cn_names *paths, const char *path) {
-    CN_EACH (file, *paths)
-        if (clnet_file_is_same(*file, path))
-            return true;
-    return false;
+    while (*mark && fgetc(stream) == (unsigned char)*mark)
+        mark++;
+    (void)fclose(stream);
+    return !*mark;
 }
 
 // ---- Temporary files
@@ -88,7 +44,7 @@ static bool is_still_named(int descriptor, const char *name) {
     struct stat opened;
     struct stat named;
     return fstat(descriptor, &opened) == 0 && lstat(name, &named) == 0 &&
-           is_same_node(&opened, &named);
+           cn_is_same_node(&opened, &named);
 }
 
 static bool is_long_idle(int descriptor) {
@@ -140,30 +96,6 @@ static clnet_status create_in(const char *folder, const char *purpose, mode_t mo
                    cn_errno_phrase(cause).text);
 }
 
-bool cn_path_ends_with(const char *path, const char *ending) {
-    size_t length = strlen(path);
-    return length >= strlen(ending) && cn_same_but_for_case(path + length - strlen(ending), ending);
-}
-
-bool cn_file_starts_with(const char *path, const char *mark) {
-    FILE *stream = fopen(path, "rbe");
-    if (!stream)
-        return false;
-    while (*mark && fgetc(stream) == (unsigned char)*mark)
-        mark++;
-    (void)fclose(stream);
-    return !*mark;
-}
-
-clnet_status cn_path_format(char **path, const char *format, ...) {
-    cn_text text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    cn_text_add_list(&text, format, arguments);
-    va_end(arguments);
-    return cn_text_finish(&text, path);
-}
-
 // A rename replaces anything, even a device or a file that its owner has protected.
 static clnet_status check_replaceable(const char *path, const struct stat *earlier) {
     if (!S_ISREG(earlier->st_mode))
@@ -182,12 +114,13 @@ static clnet_status open_temporary(cn_output *output, const char *path) {
     output->path = exists ? realpath(path, NULL) : strdup(path);
     if (!output->path)
         return fail_with_errno("cannot resolve the path");
-    char *folder = folder_of(output->path);
+    char *folder = cn_path_folder(output->path);
     if (!folder)
         return CN_OUT_OF_MEMORY();
     int descriptor = -1;
     char *temporary = NULL;
-    clnet_status status = create_in(folder, name_of(output->path), 0666, &temporary, &descriptor);
+    clnet_status status =
+        create_in(folder, cn_path_name(output->path), 0666, &temporary, &descriptor);
     free(folder);
     CN_TRY(status);
     if (exists) // some file systems have no permissions, so this may fail
@@ -230,7 +163,7 @@ clnet_status cn_output_write(cn_output *output, const void *data, size_t bytes) 
 
 // Makes the rename survive a power cut. The file is in place already, so a failure changes nothing.
 static void sync_folder_of(const char *path) {
-    char *folder = folder_of(path);
+    char *folder = cn_path_folder(path);
     int descriptor = folder ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     free(folder);
     if (descriptor >= 0) {
@@ -296,7 +229,7 @@ static clnet_status open_nameless(const char *folder, int *descriptor) {
 }
 
 clnet_status cn_scratch_open(const char *beside, int *descriptor) {
-    char *folder = beside ? folder_of(beside) : strdup(cn_temporary_folder());
+    char *folder = beside ? cn_path_folder(beside) : strdup(cn_temporary_folder());
     clnet_status status = folder ? open_nameless(folder, descriptor) : CN_OUT_OF_MEMORY();
     free(folder);
     return status;
@@ -356,7 +289,7 @@ clnet_status cn_folder_create(const char *path) {
 clnet_status cn_folder_check(const char *path) {
     char *folder = strdup(path);
     while (folder && access(folder, F_OK) != 0 && errno == ENOENT && strcmp(folder, ".") != 0) {
-        char *above = folder_of(folder);
+        char *above = cn_path_folder(folder);
         free(folder);
         folder = above;
     }

@@ -2,20 +2,13 @@
 #ifndef CN_IO_FILE_H
 #define CN_IO_FILE_H
 
-#include "base/arena.h"
-#include "base/text.h"
+#include "io/path.h"
 
 #include <errno.h>
 #include <stdio.h>
 
 // Call before the work: CLNET_ERROR_INPUT, with the cause, unless `path` could be written now.
 clnet_status cn_output_check(const char *path);
-
-// Notes a file that has been read, so that no output replaces it. The list gets its own copy.
-clnet_status cn_paths_add(cn_names *paths, cn_arena *arena, const char *path);
-
-// Whether `path` leads to one of those files.
-bool cn_paths_have(const cn_names *paths, const char *path);
 
 // A file being written under a temporary name. Starts as {0}.
 typedef struct {
@@ -52,17 +45,8 @@ clnet_status cn_folder_create(const char *path);
 // Fails unless files can be made in the folder or, if it is missing, in the nearest above it.
 clnet_status cn_folder_check(const char *path);
 
-// TMPDIR, or /tmp.
-const char *cn_temporary_folder(void);
-
-// In any letter case.
-bool cn_path_ends_with(const char *path, const char *ending);
-
 // False for a file that cannot be read. It would take those bytes from a pipe.
 bool cn_file_starts_with(const char *path, const char *mark);
-
-// A new text, which the caller frees.
-clnet_status cn_path_format(char **path, const char *format, ...) CN_PRINTF(2);
 
 // As strerror, but safe on any thread.
 cn_phrase cn_errno_phrase(int code);

@@ -176,9 +176,7 @@ static clnet_status read_data(const reader *idx, cn_arena *arena, cn_array *arra
         (array->type == CLNET_U8 && idx->code != IDX_U8))
         return CN_FAIL(CLNET_ERROR_INPUT, "the file changed while it was being read");
     int64_t total = cn_shape_elements(&array->shape);
-    array->data = cn_arena_allocate(arena, (size_t)total, (size_t)cn_type_size(array->type));
-    if (!array->data)
-        return CLNET_ERROR_MEMORY;
+    CN_TRY(cn_array_allocate(array, arena));
     unsigned char chunk[CHUNK_BYTES];
     for (int64_t done = 0; done < total;) {
         int64_t count = cn_min(total - done, CHUNK_BYTES / idx->element_bytes);

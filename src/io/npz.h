@@ -16,6 +16,13 @@ static inline double cn_array_bytes(const cn_array *array) {
     return (double)cn_shape_elements(&array->shape) * (double)cn_type_size(array->type);
 }
 
+// Gives the array zeroed data for its type and shape.
+static inline clnet_status cn_array_allocate(cn_array *array, cn_arena *arena) {
+    array->data = cn_arena_allocate(arena, (size_t)cn_shape_elements(&array->shape),
+                                    (size_t)cn_type_size(array->type));
+    return array->data ? CLNET_OK : CLNET_ERROR_MEMORY;
+}
+
 // An open .npz, or an .npy, which counts as one array named "". The contents tell them apart.
 // Bad files give CLNET_ERROR_INPUT, with a message that starts with the path and the array's name.
 typedef struct cn_npz cn_npz;

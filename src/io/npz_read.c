@@ -242,10 +242,7 @@ static clnet_status read_array(array_reader *reader, int index, cn_arena *arena,
     cn_phrase subject = cn_phrase_of("as %s, the shape %s needs", cn_type_name(array->type),
                                      cn_shape_phrase(&array->shape).text);
     CN_TRY(cn_host_memory_check(cn_array_bytes(array), subject.text));
-    array->data = cn_arena_allocate(arena, (size_t)cn_shape_elements(&array->shape),
-                                    (size_t)cn_type_size(array->type));
-    if (!array->data)
-        return CLNET_ERROR_MEMORY;
+    CN_TRY(cn_array_allocate(array, arena));
     CN_TRY(cn_npy_read_elements(&source, &header, array));
     return reader->member ? check_end(reader) : CLNET_OK;
 }

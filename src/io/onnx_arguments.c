@@ -79,7 +79,7 @@ clnet_value cn_onnx_scalar_input(cn_onnx_lowering *self, int input) {
 double cn_onnx_known_number(cn_onnx_lowering *self, int input) {
     clnet_value x = cn_onnx_scalar_input(self, input);
     const void *data = cn_onnx_known(self, x);
-    return data ? cn_known_real(cn_node_at(self->graph, x)->type, data, 0) : 0;
+    return data ? cn_element_real(cn_node_at(self->graph, x)->type, data, 0) : 0;
 }
 
 cn_onnx_integers cn_onnx_list(cn_onnx_lowering *self, const char *name, int input) {

@@ -11,7 +11,7 @@ enum { MOST_FOLDED_ELEMENTS = 64 };
 static clnet_value as_literal(clnet_graph *graph, clnet_type type, cn_shape shape,
                               const void *data) {
     int64_t count = cn_shape_elements(&shape);
-    double number = count == 1 ? cn_known_real(type, data, 0) : 0;
+    double number = count == 1 ? cn_element_real(type, data, 0) : 0;
     if (count > 1 || (type == CLNET_I64 && fabs(number) >= 0x1p53))
         return CLNET_NO_VALUE;
     return cn_filled(graph, type, shape, number);

@@ -208,7 +208,7 @@ static clnet_status add_parameter(source *self, clnet_model *model, int index, b
         return CN_OUT_OF_MEMORY();
     clnet_type type = cn_onnx_element_of(tensor->array.element)->type;
     for (int64_t i = 0; i < count; i++)
-        parameter.values[i] = (float)cn_known_real(type, tensor->array.data, i);
+        parameter.values[i] = (float)cn_element_real(type, tensor->array.data, i);
     bool is_finite = cn_first_not_finite(parameter.values, count) < 0;
     clnet_status status =
         is_finite ? CN_PUSH(&model->arena, model->parameters, parameter) : CLNET_OK;

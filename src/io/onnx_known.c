@@ -8,13 +8,6 @@
 // not count, so that shapes can still be worked out after others have used up the total.
 enum { MOST_ELEMENTS = 1 << 22, MOST_WORK = 1 << 24, FREE_ELEMENTS = 256 };
 
-double cn_known_real(clnet_type type, const void *data, int64_t index) {
-    if (type == CLNET_F32)
-        return ((const float *)data)[index];
-    return type == CLNET_F64 ? ((const double *)data)[index]
-                             : (double)cn_known_whole(type, data, index);
-}
-
 static int64_t saturated(double number) {
     if (isnan(number))
         return 0;
@@ -100,7 +93,7 @@ static void apply(cn_scalar_op op, int arity, const element *operands, clnet_typ
     double reals[3] = {0};
     int64_t wholes[3] = {0};
     for (int i = 0; i < arity; i++) {
-        reals[i] = cn_known_real(operands[i].type, operands[i].data, operands[i].index);
+        reals[i] = cn_element_real(operands[i].type, operands[i].data, operands[i].index);
         wholes[i] = cn_known_whole(operands[i].type, operands[i].data, operands[i].index);
     }
     if (!cn_type_is_float(operands[arity - 1].type))
@@ -185,7 +178,7 @@ static void compute_reduction(const cn_known *self, const cn_node *node, void *d
     for (int64_t left = cn_shape_elements(source); left > 0; left--, advance(&at, source)) {
         element so_far = {node->type, data, index_at(&node->shape, &at, source->rank)};
         element term = input_at(self, node, 0, &at, source->rank);
-        bool is_nan = isnan(cn_known_real(term.type, term.data, term.index));
+        bool is_nan = isnan(cn_element_real(term.type, term.data, term.index));
         apply(is_nan ? CN_ADD : cn_reduction_op(node->reduce.kind), 2, (element[]){so_far, term},
               node->type, data, so_far.index);
     }

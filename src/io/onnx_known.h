@@ -24,8 +24,7 @@ const void *cn_known_data(cn_known *self, clnet_value x);
 // Whether cn_known_data would work them out, while the model's total allows.
 bool cn_known_has(cn_known *self, clnet_value x);
 
-// An element of an array of any type.
-double cn_known_real(clnet_type type, const void *data, int64_t index);
+// An element of an array of any type. A float is cut to the nearest that an i64 holds, towards 0.
 int64_t cn_known_whole(clnet_type type, const void *data, int64_t index);
 
 #endif

@@ -8,7 +8,7 @@
 static bool is_unchanged(const cn_onnx_array *array, const float *values) {
     clnet_type type = cn_onnx_element_of(array->element)->type;
     for (int64_t i = cn_shape_elements(&array->shape) - 1; i >= 0; i--)
-        if ((float)cn_known_real(type, array->data, i) != values[i])
+        if ((float)cn_element_real(type, array->data, i) != values[i])
             return false;
     return true;
 }

@@ -77,7 +77,7 @@ clnet_value cn_onnx_range(cn_onnx_lowering *self) {
     double delta = cn_onnx_known_number(self, 2);
     if (!data)
         return CLNET_NO_VALUE;
-    double count = ceil(cn_known_real(cn_node_at(g, span)->type, data, 0) / delta);
+    double count = ceil(cn_element_real(cn_node_at(g, span)->type, data, 0) / delta);
     if (delta == 0 || !(count <= INT32_MAX))
         return cn_graph_fail(g,
                              "its size overflows: with a step of %g it has no end, or more than "

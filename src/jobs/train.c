@@ -8,12 +8,6 @@
 #include <clnet/file.h>
 #include <inttypes.h>
 #include <math.h>
-#include <string.h>
-
-enum {
-    MOST_WINDOW_BYTES = 4 << 20,
-    WINDOWS_ON_DEVICE = 3 * CN_PASS_COUNT, // each pass has one in use and two on their way
-};
 
 // One call's work, which the devices of this process share.
 typedef struct {
@@ -107,44 +101,6 @@ static clnet_status run_epoch(cn_train_run *run) {
 
 // ---- The start
 
-static clnet_session_options session_options(const cn_training *training) {
-    return (clnet_session_options){.size = sizeof(clnet_session_options),
-                                   .seed = training->options.seed,
-                                   .schedule = training->options.schedule,
-                                   .profile = training->options.profile};
-}
-
-// Builds the graph, for data that stays on the device or for data that streams.
-static clnet_status build(cn_training *training, bool streams) {
-    int64_t limit = 0;
-    CN_TRY(cn_device_data_room(training->worker->device, &limit));
-    if (training->options.data_limit > 0)
-        limit = cn_min(limit, training->options.data_limit);
-    int64_t bytes = 0;
-    for (int which = 0; which < CN_PASS_COUNT; which++) {
-        const cn_examples *part = &training->passes[which].examples;
-        if (part->count > 0)
-            bytes =
-                cn_size_sum(bytes, cn_size_product(part->count, cn_example_bytes(&part->x) +
-                                                                    cn_example_bytes(&part->y)));
-    }
-    if (streams || bytes > limit)
-        training->window_bytes = cn_max(1, cn_min(limit / WINDOWS_ON_DEVICE, MOST_WINDOW_BYTES));
-    return cn_training_build(training);
-}
-
-// The device may have room for the data or for the model, and not for both.
-static bool streaming_may_help(const cn_training *training, clnet_status status) {
-    return status == CLNET_ERROR_DEVICE && training->graph && training->window_bytes == 0;
-}
-
-// `checked` is the training as it was before it had a graph.
-static clnet_status rebuild_to_stream(cn_training *training, const cn_training *checked) {
-    clnet_graph_destroy(training->graph);
-    *training = *checked;
-    return build(training, true);
-}
-
 static clnet_status check_outputs(const cn_training *training) {
     const clnet_train_options *options = &training->options;
     const char *paths[] = {options->out, options->log, options->checkpoint};
@@ -168,35 +124,20 @@ static clnet_status check_outputs(const cn_training *training) {
     return CLNET_OK;
 }
 
-static cn_training training_for(const cn_worker *worker, const cn_training *checked) {
-    cn_training training = *checked;
-    clnet_train_options *options = &training.options;
-    training.worker = worker;
-    if (worker->index > 0)
-        options->out = options->log = options->checkpoint = NULL;
-    if (!worker->is_caller) {
-        options->on_progress = NULL;
-        options->on_epoch = NULL;
-        options->profile = NULL;
-        options->summary = NULL;
-    }
-    return training;
-}
-
 static clnet_status start(cn_train_run *run, const train_job *job) {
     cn_training *training = &run->training;
     clnet_device *device = run->worker->device;
     cn_profile_set_job(training->options.profile, CN_TRAINING, run->worker->count > 1);
     CN_TRY(check_outputs(training));
     const cn_training checked = *training;
-    CN_TRY(build(training, training->options.stream));
+    CN_TRY(cn_training_build_to_fit(training, training->options.stream));
     if (run->worker->count > job->device_count)
         CN_TRY(cn_train_compare_ranks(run));
     CN_TRY(cn_train_checkpoint_prepare(run));
-    clnet_session_options options = session_options(training);
+    clnet_session_options options = cn_training_session_options(training);
     clnet_status status = clnet_session_create(device, training->graph, &options, &run->session);
-    if (streaming_may_help(training, status)) {
-        CN_TRY(rebuild_to_stream(training, &checked));
+    if (cn_streaming_may_help(training, status)) {
+        CN_TRY(cn_training_rebuild_to_stream(training, &checked));
         status = clnet_session_create(device, training->graph, &options, &run->session);
     }
     CN_TRY(status);
@@ -307,7 +248,7 @@ static void release(cn_train_run *run) {
 
 static clnet_status train_on(cn_worker *worker, void *context) {
     train_job *job = context;
-    cn_train_run run = {.training = training_for(worker, &job->checked), .worker = worker};
+    cn_train_run run = {.training = cn_training_for(worker, &job->checked), .worker = worker};
     clnet_status status = train(&run, job);
     clnet_status reported = write_report(&run, &worker->report);
     cn_train_judge_team(&run, &job->advice);
@@ -330,72 +271,4 @@ static clnet_status check_and_train(clnet_device *device, clnet_model *model,
 clnet_status clnet_train(clnet_device *device, clnet_model *model, const clnet_data *data,
                          const clnet_train_options *options, clnet_report *report) {
     return cn_team_finish(device, check_and_train(device, model, data, options, report));
-}
-
-// ---- Plans
-
-// One batch of data that has shapes but no values. Drops the options that only real data can meet.
-static clnet_status stand_in_data(const clnet_model *model, clnet_train_options *given,
-                                  clnet_data *data) {
-    clnet_train_options options;
-    CN_TRY(cn_train_options_read(model, given, &options));
-    int64_t count = cn_min(options.batch, INT32_MAX);
-    int64_t targets = options.loss == CLNET_LOSS_CROSS_ENTROPY ? 1 : model->outputs;
-    given->validation = 0;
-    given->patience = 0;
-    given->crop = false;
-    cn_shape examples = {model->input.rank + 1, {count}};
-    memcpy(examples.dims + 1, model->input.dims, (size_t)model->input.rank * sizeof(int64_t));
-    data->parts[CLNET_DATA_TRAIN] = (cn_examples){count,
-                                                  {CLNET_U8, examples, NULL},
-                                                  {CLNET_F32, CN_SHAPE(count, targets), NULL},
-                                                  "examples",
-                                                  "targets"};
-    return CLNET_OK;
-}
-
-typedef struct {
-    cn_training checked;
-    clnet_plan_format format;
-    char **text;
-} plan_job;
-
-// Of a team, the plan is that of the first device, with its share of the batch.
-static clnet_status plan_on(cn_worker *worker, void *context) {
-    const plan_job *job = context;
-    if (!worker->is_caller)
-        return CLNET_OK;
-    const cn_training checked = training_for(worker, &job->checked);
-    cn_training training = checked;
-    clnet_status status = build(&training, training.options.stream);
-    clnet_session_options options = session_options(&training);
-    if (status == CLNET_OK)
-        status = clnet_graph_plan(worker->device, training.graph, &options, job->format, job->text);
-    if (streaming_may_help(&training, status)) {
-        status = rebuild_to_stream(&training, &checked);
-        if (status == CLNET_OK)
-            status =
-                clnet_graph_plan(worker->device, training.graph, &options, job->format, job->text);
-    }
-    clnet_graph_destroy(training.graph);
-    return status;
-}
-
-static clnet_status check_and_plan(clnet_device *device, const clnet_model *model,
-                                   const clnet_data *data, const clnet_train_options *options,
-                                   clnet_plan_format format, char **text) {
-    clnet_data stand_in = {0};
-    plan_job job = {.format = format, .text = text};
-    clnet_train_options full;
-    CN_TRY(cn_sized_read(&full, sizeof full, options, "clnet_train_options"));
-    if (!data)
-        CN_TRY(stand_in_data(model, &full, &stand_in));
-    CN_TRY(cn_training_check(&job.checked, model, data ? data : &stand_in, &full));
-    return cn_team_run(device, plan_on, &job, NULL, NULL);
-}
-
-clnet_status clnet_train_plan(clnet_device *device, const clnet_model *model,
-                              const clnet_data *data, const clnet_train_options *options,
-                              clnet_plan_format format, char **text) {
-    return cn_team_finish(device, check_and_plan(device, model, data, options, format, text));
 }

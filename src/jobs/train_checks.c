@@ -113,8 +113,7 @@ static clnet_status check_options(const clnet_train_options *options) {
                        options->batch);
     if ((unsigned)options->optimizer >= CN_COUNT(optimizer_names))
         return CN_FAIL(CLNET_ERROR_INPUT, "%d is not a clnet_optimizer", (int)options->optimizer);
-    if ((unsigned)options->loss > CLNET_LOSS_SQUARED_ERROR)
-        return CN_FAIL(CLNET_ERROR_INPUT, "%d is not a clnet_loss", (int)options->loss);
+    CN_TRY(cn_loss_check(options->loss));
     if (isnan(options->momentum) || options->momentum < 0 || options->momentum >= 1)
         return CN_FAIL(CLNET_ERROR_INPUT, "the momentum must be at least 0 and below 1");
     if (options->momentum != 0 &&

@@ -87,13 +87,12 @@ clnet_status cn_examples_fit(const clnet_model *model, const cn_examples *part,
 static clnet_status check_class_numbers(const cn_examples *part, int64_t classes) {
     if (classes > MOST_CLASSES)
         return CN_FAIL(CLNET_ERROR_INPUT, "labels can name at most %d classes", MOST_CLASSES);
-    const float *labels = part->y.data;
-    for (int64_t i = 0; labels && i < part->count; i++)
-        if (labels[i] < 0 || labels[i] >= (float)classes || labels[i] != truncf(labels[i]))
-            return CN_FAIL(CLNET_ERROR_INPUT,
-                           "example %" PRId64 " has the label %.9g, but the model has %" PRId64
-                           " outputs, so labels are whole numbers from 0 to %" PRId64,
-                           i, (double)labels[i], classes, classes - 1);
+    int64_t bad = cn_first_bad_class(part, classes);
+    if (bad >= 0)
+        return CN_FAIL(CLNET_ERROR_INPUT,
+                       "example %" PRId64 " has the label %.9g, but the model has %" PRId64
+                       " outputs, so labels are whole numbers from 0 to %" PRId64,
+                       bad, cn_element_real(CLNET_F32, part->y.data, bad), classes, classes - 1);
     return CLNET_OK;
 }
 

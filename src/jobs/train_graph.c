@@ -3,10 +3,9 @@
 //
 // On a team, a routine only adds its share of the batch to the sums. Its sequel does all the rest
 // from those, so every device has the named states that one alone would have.
-#include "jobs/train_shares.h"
+#include "jobs/train_batches.h"
 
 #include "front/losses.h"
-#include "jobs/train_examples.h"
 #include "transform/arithmetic.h"
 #include "transform/gradient.h"
 #include "transform/optimizer.h"
@@ -16,203 +15,33 @@
 // Evaluation keeps nothing for a gradient, so the same memory holds larger batches.
 enum { MOST_TEST_BATCH = 256, TEST_BATCHES_IN_ONE = 4 };
 
-// What the routines of one pass share.
-typedef struct {
-    const cn_training *training;
-    clnet_graph *graph;
-    cn_train_pass *pass;
-    const clnet_value *parameters;
-    const cn_train_sums *sums; // NULL on one device
-    clnet_value x;             // [count, inputs], or a window of them
-    clnet_value y;             // [count, targets], likewise
-    clnet_value loss_sum;
-    clnet_value loss_rounding;
-    clnet_value correct_sum;
-    // In training only:
-    clnet_value steps;
-    clnet_value finite_steps;
-    clnet_value shuffled_rows; // of this step's batch
-    clnet_value rate;          // if it varies
-} builder;
-
-typedef struct {
-    clnet_value outputs;
-    clnet_value targets;
-} batch_result;
-
-static clnet_value scalar_state(clnet_graph *graph, const char *name, clnet_type type) {
-    return clnet_state(graph, name, type, 0, NULL, NULL);
-}
-
-static const char *name_of(const clnet_graph *graph, clnet_value value) {
-    return cn_graph_ok(graph) && value ? cn_node_at(graph, value)->name : NULL;
-}
-
-static clnet_value data_array(const builder *b, const char *role, const cn_array *array) {
-    const cn_train_pass *pass = b->pass;
-    cn_shape example = cn_example_shape(array);
-    int64_t elements = cn_shape_elements(&example);
-    cn_phrase name = cn_phrase_of("%s %s", pass->name, role);
-    clnet_label(b->graph, name.text);
-    if (pass->window_steps > 0)
-        return clnet_input(b->graph, name.text, array->type, 2,
-                           (int64_t[]){pass->window_steps * pass->window_rows, elements});
-    return cn_borrowed_constant(b->graph, array->type, CN_SHAPE(pass->examples.count, elements),
-                                array->data, false);
-}
-
-// The windows of a pass are about equally full, since each is uploaded whole.
-static int64_t window_steps(const cn_train_pass *pass, int64_t window_bytes) {
-    int64_t example = cn_example_bytes(&pass->examples.x) + cn_example_bytes(&pass->examples.y);
-    int64_t most = cn_max(1, window_bytes / example / pass->window_rows);
-    return cn_divide_up(pass->steps, cn_divide_up(pass->steps, most));
-}
-
-// `b` has what all passes share.
-static builder begin_pass(cn_training *training, int which, int64_t batch, builder b) {
-    static const char *const names[CN_PASS_COUNT] = {"training", "validation", "test"};
-    clnet_graph *g = training->graph;
-    cn_train_pass *pass = &training->passes[which];
-    pass->name = names[which];
-    pass->batch = cn_min(batch, pass->examples.count);
-    pass->steps = cn_divide_up(pass->examples.count, pass->batch);
-    pass->full_share = cn_train_share(training, which, pass->batch);
-    pass->short_share = cn_train_share(training, which, pass->examples.count % pass->batch);
-    pass->window_rows = cn_max(1, cn_max(pass->full_share.count, pass->short_share.count));
-    if (training->window_bytes > 0)
-        pass->window_steps = window_steps(pass, training->window_bytes);
-    b.pass = pass;
-    b.x = data_array(&b, "examples", &pass->examples.x);
-    b.y = data_array(&b, "targets", &pass->examples.y);
-    b.loss_sum = scalar_state(g, cn_phrase_of("%s loss", pass->name).text, CLNET_F32);
-    b.loss_rounding = scalar_state(g, cn_phrase_of("%s loss rounding", pass->name).text, CLNET_F32);
-    if (training->classifies)
-        b.correct_sum = scalar_state(g, cn_phrase_of("%s correct", pass->name).text, CLNET_I32);
-    pass->loss_sum = name_of(g, b.loss_sum);
-    pass->correct_sum = name_of(g, b.correct_sum);
-    if (pass->window_steps > 0) {
-        pass->windows[0] = name_of(g, b.x);
-        pass->windows[1] = name_of(g, b.y);
-    }
-    return b;
-}
-
-// Where a step's batch starts, in walks of `batches` steps.
-static clnet_value batch_start(const builder *b, clnet_value step, int64_t batches) {
-    return cn_with_number(b->graph, CN_MUL, cn_with_number(b->graph, CN_MOD, step, (double)batches),
-                          (double)b->pass->batch);
-}
-
-static clnet_value rows_from(clnet_graph *graph, clnet_value start, int64_t size) {
-    return cn_add(graph, start, clnet_iota(graph, size));
-}
-
-// The rows of a share of the batch at `start`.
-static clnet_value rows_of(const builder *b, clnet_value start, cn_share share) {
-    clnet_graph *g = b->graph;
-    const cn_train_pass *pass = b->pass;
-    // A streamed run keeps the shuffled rows too, so that a resident one can go on from it.
-    if (pass->window_steps == 0 && b->shuffled_rows)
-        return clnet_slice(g, b->shuffled_rows, 0, share.first, share.count, 1);
-    if (pass->window_steps > 0)
-        start = cn_with_number(g, CN_MOD, start, (double)(pass->window_steps * pass->batch));
-    else if (share.first > 0)
-        start = cn_with_number(g, CN_ADD, start, (double)share.first);
-    if (pass->window_steps > 0 && pass->window_rows != pass->batch)
-        start =
-            cn_with_number(g, CN_MUL, cn_with_number(g, CN_QUOTIENT, start, (double)pass->batch),
-                           (double)pass->window_rows);
-    return rows_from(g, start, share.count);
-}
-
-static batch_result forward(const builder *b, clnet_value start, cn_share share,
-                            cn_model_mode mode) {
-    clnet_graph *g = b->graph;
-    const clnet_model *model = &b->training->model;
-    // No result of an empty share is used, but later draws must get the same streams as elsewhere.
-    if (share.count == 0)
-        share = (cn_share){share.size, 0, share.size};
-    clnet_value since = g->nodes.count;
-    clnet_value rows = rows_of(b, start, share);
-    clnet_value x = clnet_gather(g, b->x, rows, 0);
-    clnet_value targets = clnet_gather(g, b->y, rows, 0);
-    x = mode == CN_MODEL_TRAINING ? cn_augment_examples(g, model, &b->pass->examples, x, 0)
-                                  : cn_prepare_examples(g, model, &b->pass->examples, x, 0);
-    x = cn_model_apply(g, model, b->parameters, x, mode);
-    cn_shift_draws(g, since, share.first, share.count);
-    return (batch_result){cn_outputs_for_loss(g, model, b->training->options.loss, x), targets};
-}
-
-static clnet_value total(clnet_graph *graph, clnet_value x) {
-    return clnet_reduce(graph, CLNET_REDUCE_SUM, x, 0, NULL);
-}
-
-static clnet_value total_loss(const builder *b, batch_result result) {
-    clnet_loss loss = b->training->options.loss;
-    return total(b->graph, cn_example_losses(b->graph, loss, result.outputs, result.targets));
-}
-
-static clnet_value total_correct(const builder *b, batch_result result) {
-    return total(b->graph, cn_examples_correct(b->graph, result.outputs, result.targets));
-}
-
-static void give_totals(const builder *b, batch_result result, cn_share share) {
-    clnet_label(b->graph, "loss");
-    cn_train_sums_give(b->graph, b->sums->loss, share, total_loss(b, result));
-    clnet_label(b->graph, "accuracy");
-    if (b->training->classifies)
-        cn_train_sums_give(b->graph, b->sums->correct, share, total_correct(b, result));
-}
-
 static void set_sequel(clnet_graph *graph, int routine, int sequel) {
     if (cn_graph_ok(graph))
         graph->routines.items[routine].sequel = sequel;
 }
 
-// Returns the new sum of losses. It is Kahan's, since f32 would stall on a long epoch. A team takes
-// the batch's totals from its sums, and not from `result`.
-static clnet_value add_to_metrics(const builder *b, batch_result result, clnet_value start) {
-    clnet_graph *g = b->graph;
-    clnet_label(g, "loss");
-    clnet_value first = cn_with_number(g, CN_EQUAL, start, 0);
-    clnet_value before = cn_except_where(g, first, b->loss_sum);
-    clnet_value loss = b->sums ? b->sums->loss : total_loss(b, result);
-    loss = cn_subtract(g, loss, cn_except_where(g, first, b->loss_rounding));
-    clnet_value after = cn_add(g, before, loss);
-    clnet_set_next(g, b->loss_sum, after);
-    clnet_set_next(g, b->loss_rounding, cn_subtract(g, cn_subtract(g, after, before), loss));
-    if (b->training->classifies) {
-        clnet_label(g, "accuracy");
-        clnet_value correct =
-            b->sums ? clnet_cast(g, b->sums->correct, CLNET_I32) : total_correct(b, result);
-        clnet_set_next(g, b->correct_sum,
-                       cn_add(g, cn_except_where(g, first, b->correct_sum), correct));
-    }
-    return after;
-}
-
 // ---- Training
 
 // The rows of a step's batch. Past the end of a short batch they are of no use.
-static clnet_value shuffled_rows(const builder *b, clnet_value step) {
+static clnet_value shuffled_rows(const cn_pass_builder *b, clnet_value step) {
     clnet_graph *g = b->graph;
     clnet_label(g, "shuffle");
     clnet_value epoch = cn_with_number(g, CN_QUOTIENT, step, (double)b->pass->steps);
     clnet_value high =
         cn_with_number(g, CN_MUL, cn_with_number(g, CN_ADD, epoch, 1), CN_EPOCH_KEY_STRIDE);
     clnet_value operands[3];
-    operands[0] = rows_from(g, batch_start(b, step, b->pass->steps), b->pass->batch);
+    operands[0] = cn_rows_from(g, cn_batch_start(b, step, b->pass->steps), b->pass->batch);
     operands[1] = clnet_scalar(g, (double)b->pass->examples.count);
     operands[2] = cn_add(g, cn_seed(g), high);
     return clnet_cast(g, cn_apply(g, CN_SHUFFLE, operands), CLNET_I32);
 }
 
-static bool is_statistic(const builder *b, int parameter) {
+static bool is_statistic(const cn_pass_builder *b, int parameter) {
     return b->training->model.parameters.items[parameter].is_statistic;
 }
 
 // Takes back the next value that the model has given a statistic, and returns it.
-static clnet_value hold_statistic(const builder *b, int parameter) {
+static clnet_value hold_statistic(const cn_pass_builder *b, int parameter) {
     clnet_value next = b->parameters[parameter];
     CN_EACH (update, b->graph->routines.items[b->graph->routine].updates)
         if (update->state == b->parameters[parameter]) {
@@ -222,8 +51,9 @@ static clnet_value hold_statistic(const builder *b, int parameter) {
     return next;
 }
 
-static batch_result forward_in_training(const builder *b, clnet_value start, cn_share share) {
-    batch_result result = forward(b, start, share, CN_MODEL_TRAINING);
+static cn_batch_result forward_in_training(const cn_pass_builder *b, clnet_value start,
+                                           cn_share share) {
+    cn_batch_result result = cn_batch_forward(b, start, share, CN_MODEL_TRAINING);
     for (int i = 0; i < b->training->model.parameters.count; i++)
         if (b->training->frozen[i] && is_statistic(b, i))
             hold_statistic(b, i);
@@ -231,7 +61,7 @@ static batch_result forward_in_training(const builder *b, clnet_value start, cn_
 }
 
 // Of the values, by parameter, lists those of the trained ones. None if the graph has failed.
-static cn_ints of_trained(const builder *b, const clnet_value *values) {
+static cn_ints of_trained(const cn_pass_builder *b, const clnet_value *values) {
     cn_ints list = {0};
     for (int i = 0; i < b->training->model.parameters.count; i++)
         if (!is_statistic(b, i) && !b->training->frozen[i])
@@ -239,7 +69,7 @@ static cn_ints of_trained(const builder *b, const clnet_value *values) {
     return cn_graph_ok(b->graph) ? list : (cn_ints){0};
 }
 
-static cn_ints find_gradients(const builder *b, batch_result result, cn_share share) {
+static cn_ints find_gradients(const cn_pass_builder *b, cn_batch_result result, cn_share share) {
     clnet_graph *g = b->graph;
     cn_ints trained = of_trained(b, b->parameters);
     cn_ints gradients = of_trained(b, b->parameters);
@@ -251,7 +81,7 @@ static cn_ints find_gradients(const builder *b, batch_result result, cn_share sh
     return gradients;
 }
 
-static void update_parameters(const builder *b, cn_ints gradients) {
+static void update_parameters(const cn_pass_builder *b, cn_ints gradients) {
     clnet_graph *g = b->graph;
     const clnet_train_options *options = &b->training->options;
     cn_ints trained = of_trained(b, b->parameters);
@@ -266,17 +96,18 @@ static void update_parameters(const builder *b, cn_ints gradients) {
         cn_optimizer_update(g, &optimizer, trained.items[i], gradients.items[i]);
 }
 
-static void add_training_share(const builder *b, cn_share share) {
+static void add_training_share(const cn_pass_builder *b, cn_share share) {
     clnet_graph *g = b->graph;
     clnet_label(g, "batch");
-    batch_result result = forward_in_training(b, batch_start(b, b->steps, b->pass->steps), share);
+    cn_batch_result result =
+        forward_in_training(b, cn_batch_start(b, b->steps, b->pass->steps), share);
     cn_ints gradients = find_gradients(b, result, share);
     if (!gradients.items) // the graph has failed, since there is always something to train
         return;
     for (int i = 0, trained = 0; cn_graph_ok(g) && i < b->training->model.parameters.count; i++) {
         if (b->training->frozen[i])
             continue;
-        clnet_label(g, name_of(g, b->parameters[i]));
+        clnet_label(g, cn_state_name(g, b->parameters[i]));
         clnet_value part =
             is_statistic(b, i)
                 ? cn_weighted_by_share(g, cn_subtract(g, hold_statistic(b, i), b->parameters[i]),
@@ -284,10 +115,10 @@ static void add_training_share(const builder *b, cn_share share) {
                 : gradients.items[trained++];
         cn_train_sums_give(g, b->sums->parameters[i], share, part);
     }
-    give_totals(b, result, share);
+    cn_batch_give_totals(b, result, share);
 }
 
-static void move_statistics(const builder *b) {
+static void move_statistics(const cn_pass_builder *b) {
     for (int i = 0; i < b->training->model.parameters.count; i++) {
         if (b->training->frozen[i] || !is_statistic(b, i))
             continue;
@@ -298,13 +129,13 @@ static void move_statistics(const builder *b) {
 }
 
 // A whole step on one device, or the sequel on a team.
-static void add_training_step(const builder *b, cn_share share) {
+static void add_training_step(const cn_pass_builder *b, cn_share share) {
     clnet_graph *g = b->graph;
     clnet_label(g, "batch");
-    clnet_value start = batch_start(b, b->steps, b->pass->steps);
+    clnet_value start = cn_batch_start(b, b->steps, b->pass->steps);
     clnet_value next_step = cn_with_number(g, CN_ADD, b->steps, 1);
     clnet_set_next(g, b->steps, next_step);
-    batch_result result = {0};
+    cn_batch_result result = {0};
     if (b->sums)
         move_statistics(b);
     else
@@ -314,26 +145,26 @@ static void add_training_step(const builder *b, cn_share share) {
         clnet_set_next(g, b->shuffled_rows, shuffled_rows(b, next_step));
     update_parameters(b, b->sums ? of_trained(b, b->sums->parameters)
                                  : find_gradients(b, result, share));
-    clnet_value loss_sum = add_to_metrics(b, result, start);
+    clnet_value loss_sum = cn_batch_add_to_metrics(b, result, start);
     clnet_value finite = cn_with_number(g, CN_LESS, loss_sum, INFINITY);
     clnet_set_next(g, b->finite_steps, cn_add(g, b->finite_steps, finite));
 }
 
-static void add_training(cn_training *training, builder b) {
+static void add_training(cn_training *training, cn_pass_builder b) {
     clnet_graph *g = training->graph;
     const clnet_train_options *options = &training->options;
-    b = begin_pass(training, CN_TRAINING_PASS, options->batch, b);
+    b = cn_pass_begin(training, CN_TRAINING_PASS, options->batch, b);
     cn_train_pass *pass = b.pass;
-    b.steps = scalar_state(g, CN_TRAIN_STEPS, CLNET_I64);
-    b.finite_steps = scalar_state(g, CN_TRAIN_FINITE_STEPS, CLNET_I64);
+    b.steps = cn_scalar_state(g, CN_TRAIN_STEPS, CLNET_I64);
+    b.finite_steps = cn_scalar_state(g, CN_TRAIN_FINITE_STEPS, CLNET_I64);
     training->rate_varies =
         options->rate_schedule != CLNET_RATE_CONSTANT || options->warmup_steps > 0;
     if (training->rate_varies)
-        b.rate = scalar_state(g, CN_TRAIN_RATE, CLNET_F32);
+        b.rate = cn_scalar_state(g, CN_TRAIN_RATE, CLNET_F32);
     if (!options->no_shuffle)
         b.shuffled_rows =
             clnet_state_from(g, "shuffled rows", shuffled_rows(&b, cn_literal(g, CLNET_I64, 0)));
-    void (*add_routine)(const builder *, cn_share) =
+    void (*add_routine)(const cn_pass_builder *, cn_share) =
         b.sums ? add_training_share : add_training_step;
     pass->full_routine = CN_STEP_ROUTINE;
     add_routine(&b, pass->full_share);
@@ -361,29 +192,29 @@ static int64_t test_batch(int64_t count, int64_t training_batch) {
     return most;
 }
 
-static void add_test_step(const builder *b, clnet_value start, cn_share share) {
+static void add_test_step(const cn_pass_builder *b, clnet_value start, cn_share share) {
     clnet_graph *g = b->graph;
     clnet_label(g, "batch");
-    batch_result result = forward(b, start, share, CN_MODEL_EVALUATING);
+    cn_batch_result result = cn_batch_forward(b, start, share, CN_MODEL_EVALUATING);
     if (b->sums) {
         int routine = g->routine;
-        give_totals(b, result, share);
+        cn_batch_give_totals(b, result, share);
         cn_phrase name = cn_phrase_of("%s totals", g->routines.items[routine].name);
         set_sequel(g, routine, cn_graph_begin_routine(g, name.text));
     }
-    add_to_metrics(b, result, start);
+    cn_batch_add_to_metrics(b, result, start);
 }
 
-static void add_testing(cn_training *training, int which, builder b) {
+static void add_testing(cn_training *training, int which, cn_pass_builder b) {
     clnet_graph *g = training->graph;
     cn_train_pass *pass = &training->passes[which];
     int64_t count = pass->examples.count;
     if (count == 0)
         return;
-    b = begin_pass(training, which, test_batch(count, training->options.batch), b);
+    b = cn_pass_begin(training, which, test_batch(count, training->options.batch), b);
     pass->full_routine = cn_graph_begin_routine(g, pass->name);
     clnet_label(g, "batch");
-    add_test_step(&b, batch_start(&b, clnet_step(g), count / pass->batch), pass->full_share);
+    add_test_step(&b, cn_batch_start(&b, clnet_step(g), count / pass->batch), pass->full_share);
     int64_t rest = pass->short_share.size;
     if (rest > 0) {
         pass->short_routine = cn_graph_begin_routine(g, cn_phrase_of("short %s", pass->name).text);
@@ -426,7 +257,7 @@ clnet_status cn_training_build(cn_training *training) {
         cn_measure_standardisation(model, &training->passes[CN_TRAINING_PASS].examples, &g->arena));
     const clnet_value *parameters = cn_model_add_states(g, model);
     CN_TRY(clnet_graph_status(g));
-    builder common = {.training = training, .graph = g, .parameters = parameters};
+    cn_pass_builder common = {.training = training, .graph = g, .parameters = parameters};
     cn_train_sums sums = {0};
     if (cn_training_is_shared(training)) {
         CN_TRY(cn_train_sums_add(training, &sums));

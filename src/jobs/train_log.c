@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <locale.h>
 #include <math.h>
 #include <string.h>
 
@@ -13,29 +12,22 @@ static const char header[] = "epoch,loss,accuracy,validation_loss,validation_acc
                              "test_accuracy,learning_rate,examples_per_second\n";
 
 // A figure that the run does not have is left empty.
-static clnet_status format_row(const clnet_epoch *epoch, cn_phrase *row) {
+static cn_phrase row_of(const clnet_epoch *epoch) {
     const double figures[] = {
         epoch->loss,      epoch->accuracy,      epoch->validation_loss, epoch->validation_accuracy,
         epoch->test_loss, epoch->test_accuracy, epoch->learning_rate,   epoch->examples_per_second};
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain)
-        return CN_OUT_OF_MEMORY();
-    locale_t own = uselocale(plain);
-    *row = cn_phrase_of("%" PRId64, epoch->number);
+    cn_phrase row = cn_phrase_of("%" PRId64, epoch->number);
     for (int i = 0; i < CN_COUNT(figures); i++)
-        *row = cn_phrase_of("%s,%s%s", row->text,
-                            isnan(figures[i]) ? "" : cn_phrase_of("%.9g", figures[i]).text,
-                            i + 1 < CN_COUNT(figures) ? "" : "\n");
-    uselocale(own);
-    freelocale(plain);
-    return CLNET_OK;
+        row = cn_phrase_of("%s,%s%s", row.text,
+                           isnan(figures[i]) ? "" : cn_digits_phrase(figures[i], 9).text,
+                           i + 1 < CN_COUNT(figures) ? "" : "\n");
+    return row;
 }
 
 static clnet_status write_start(cn_output *output, int count, const clnet_epoch *epochs) {
     CN_TRY(cn_output_write(output, header, strlen(header)));
     for (int i = 0; i < count; i++) {
-        cn_phrase row;
-        CN_TRY(format_row(&epochs[i], &row));
+        cn_phrase row = row_of(&epochs[i]);
         CN_TRY(cn_output_write(output, row.text, strlen(row.text)));
     }
     return cn_output_commit(output);
@@ -63,12 +55,10 @@ clnet_status cn_train_log_open(cn_train_log *log, const char *path, int count,
 void cn_train_log_add(cn_train_log *log, const clnet_epoch *epoch) {
     if (!log->stream || log->error.status != CLNET_OK)
         return;
-    cn_phrase row;
-    clnet_status status = format_row(epoch, &row);
-    if (status == CLNET_OK && (fputs(row.text, log->stream) < 0 || fflush(log->stream) != 0))
-        status = write_failure(log);
-    if (!cn_first_error_keep(&log->error, status))
-        cn_warn("%s; training goes on without it", clnet_last_error());
+    if (fputs(row_of(epoch).text, log->stream) >= 0 && fflush(log->stream) == 0)
+        return;
+    cn_first_error_keep(&log->error, write_failure(log));
+    cn_warn("%s; training goes on without it", clnet_last_error());
 }
 
 clnet_status cn_train_log_close(cn_train_log *log) {

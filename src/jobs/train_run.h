@@ -39,7 +39,7 @@ typedef struct {
 
 // One device's part. How far each pass has come is in the session, as its routines' step counts.
 typedef struct {
-    cn_training training; // only worker 0's names files, and only a caller's calls back
+    cn_training training;
     cn_worker *worker;
     clnet_session *session;
     cn_weights weights; // made first, so that no work is lost for want of memory

@@ -104,4 +104,20 @@ clnet_status cn_training_build(cn_training *training);
 // key is the seed that draws use.
 #define CN_EPOCH_KEY_STRIDE (UINT64_C(1) << 32)
 
+// ---- train_device.c
+
+// One worker's copy. Only worker 0's names files, and only a caller's calls back.
+cn_training cn_training_for(const cn_worker *worker, const cn_training *checked);
+
+clnet_session_options cn_training_session_options(const cn_training *training);
+
+// Builds the graph, for data that streams if it `streams` or is too large to stay on the device.
+clnet_status cn_training_build_to_fit(cn_training *training, bool streams);
+
+// After planning gave `status`: the device may have room for the data or for the model, not both.
+bool cn_streaming_may_help(const cn_training *training, clnet_status status);
+
+// `checked` is the training as it was before it had a graph.
+clnet_status cn_training_rebuild_to_stream(cn_training *training, const cn_training *checked);
+
 #endif

@@ -1,4 +1,4 @@
-// A batch that several devices share, for train_graph.c.
+// A batch that several devices share, in the graph of a training run.
 #ifndef CN_JOBS_TRAIN_SHARES_H
 #define CN_JOBS_TRAIN_SHARES_H
 

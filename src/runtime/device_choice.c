@@ -244,17 +244,3 @@ clnet_status cn_inventory_choose_team(const cn_inventory *inventory, const char 
     deal(choice, all || is_list(device));
     return CLNET_OK;
 }
-
-clnet_status cn_inventory_choose(const cn_inventory *inventory, const char *platform,
-                                 const char *device, cn_known_device **chosen,
-                                 const char **reason) {
-    cn_arena arena = {0};
-    cn_choice choice = {.machine_ranks = 1};
-    clnet_status status = cn_inventory_choose_team(inventory, platform, device, &arena, &choice);
-    if (status == CLNET_OK) {
-        *chosen = choice.devices.items[0];
-        *reason = choice.reason;
-    }
-    cn_arena_free(&arena);
-    return status;
-}

@@ -28,11 +28,6 @@ typedef struct {
 // Asks the drivers once. The result lasts as long as the process.
 clnet_status cn_inventory_get(const cn_inventory **inventory);
 
-// Chooses one device as clnet_device_create says, without reading the environment. NULL names
-// nothing. Of several, it gives the first.
-clnet_status cn_inventory_choose(const cn_inventory *inventory, const char *platform,
-                                 const char *device, cn_known_device **chosen, const char **reason);
-
 typedef struct {
     int machine_rank; // the caller sets these two, as in clnet_collective
     int machine_ranks;
@@ -40,7 +35,8 @@ typedef struct {
     const char *reason;
 } cn_choice;
 
-// Chooses all that this rank gets.
+// Chooses all that this rank gets, as clnet_device_create says, but without reading the
+// environment. NULL names nothing.
 clnet_status cn_inventory_choose_team(const cn_inventory *inventory, const char *platform,
                                       const char *device, cn_arena *arena, cn_choice *choice);
 

@@ -2,6 +2,7 @@
 #include "jobs/sweep.h"
 #include "support/check.h"
 #include "support/compare.h"
+#include "support/rankings.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -67,12 +68,6 @@ static clnet_ranking *sweep(const float *targets, const clnet_sweep_options *opt
     assert_fails(clnet_sweep(test_device(), data, options, &ranking, report), wanted, "");
     clnet_data_destroy(data);
     return ranking;
-}
-
-static clnet_sweep_member member_at(const clnet_ranking *ranking, int place) {
-    clnet_sweep_member member = {.size = sizeof member};
-    assert_ok(clnet_ranking_describe(ranking, place, &member));
-    return member;
 }
 
 static clnet_model *model_at(const clnet_ranking *ranking, int place) {

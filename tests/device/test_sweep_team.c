@@ -1,6 +1,7 @@
 // A sweep on two devices. Its shapes are those of test_sweep.c's regression, to share its kernels.
 #include "support/check.h"
 #include "support/pocl.h"
+#include "support/rankings.h"
 
 #include <clnet/clnet.h>
 #include <math.h>
@@ -59,12 +60,6 @@ static clnet_ranking *sweep(const char *devices, clnet_sweep_options options,
     clnet_device_destroy(device);
     clnet_data_destroy(data);
     return ranking;
-}
-
-static clnet_sweep_member member_at(const clnet_ranking *ranking, int place) {
-    clnet_sweep_member member = {.size = sizeof member};
-    assert_ok(clnet_ranking_describe(ranking, place, &member));
-    return member;
 }
 
 static void two_devices_give_the_networks_of_one_and_count_no_time_twice(void **state) {

@@ -63,10 +63,8 @@ static training_task make_task(void) {
                                       .pad = 1,
                                       .seed = 7}};
     assert_ok(clnet_model_parse(model_text, 0, NULL, &task.model));
-    assert_ok(clnet_data_create(&(clnet_array){CLNET_U8, 4, {TRAIN, SIDE, SIDE, COLOURS}, x},
-                                &(clnet_array){CLNET_U8, 2, {TRAIN, 1}, y},
-                                &(clnet_array){CLNET_U8, 4, {TEST, SIDE, SIDE, COLOURS}, x + TRAIN},
-                                &(clnet_array){CLNET_U8, 2, {TEST, 1}, y + TRAIN}, &task.data));
+    task.data = split_data((clnet_array){CLNET_U8, 4, {TRAIN + TEST, SIDE, SIDE, COLOURS}, x},
+                           (clnet_array){CLNET_U8, 2, {TRAIN + TEST, 1}, y}, TRAIN);
     return task;
 }
 

@@ -143,10 +143,8 @@ static void prepare(run *self, uint64_t seed) {
                   .report.size = sizeof self->report,
                   .summary.size = sizeof self->summary};
     assert_ok(clnet_model_parse(model_text, 0, NULL, &self->task.model));
-    assert_ok(clnet_data_create(&(clnet_array){CLNET_F32, 2, {TRAIN, INPUTS}, x},
-                                &(clnet_array){CLNET_U8, 1, {TRAIN}, y},
-                                &(clnet_array){CLNET_F32, 2, {TEST, INPUTS}, x + TRAIN},
-                                &(clnet_array){CLNET_U8, 1, {TEST}, y + TRAIN}, &self->task.data));
+    self->task.data = split_data((clnet_array){CLNET_F32, 2, {TRAIN + TEST, INPUTS}, x},
+                                 (clnet_array){CLNET_U8, 1, {TRAIN + TEST}, y}, TRAIN);
 }
 
 static clnet_status train_as_rank(clnet_device *device, int rank, void *runs) {

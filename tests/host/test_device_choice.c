@@ -18,6 +18,20 @@ static cn_known_device devices[] = {
 
 static const cn_inventory machine = {.platforms = {platforms, 3, 3}, .devices = {devices, 4, 4}};
 
+static clnet_status choose_first(const cn_inventory *inventory, const char *platform,
+                                 const char *device, cn_known_device **chosen,
+                                 const char **reason) {
+    cn_arena arena = {0};
+    cn_choice choice = {.machine_ranks = 1};
+    clnet_status status = cn_inventory_choose_team(inventory, platform, device, &arena, &choice);
+    if (status == CLNET_OK) {
+        *chosen = choice.devices.items[0];
+        *reason = choice.reason;
+    }
+    cn_arena_free(&arena);
+    return status;
+}
+
 static void names_find_their_device(void **state) {
     (void)state;
     static const struct {
@@ -33,8 +47,7 @@ static void names_find_their_device(void **state) {
     for (int i = 0; i < CN_COUNT(cases); i++) {
         cn_known_device *chosen = NULL;
         const char *reason = NULL;
-        assert_ok(
-            cn_inventory_choose(&machine, cases[i].platform, cases[i].device, &chosen, &reason));
+        assert_ok(choose_first(&machine, cases[i].platform, cases[i].device, &chosen, &reason));
         assert_ptr_equal(chosen, &devices[cases[i].chosen]);
         assert_contains(reason, cases[i].reason);
     }
@@ -44,7 +57,7 @@ static clnet_status choose(const cn_inventory *inventory, const char *platform,
                            const char *device) {
     cn_known_device *chosen = NULL;
     const char *reason = NULL;
-    return cn_inventory_choose(inventory, platform, device, &chosen, &reason);
+    return choose_first(inventory, platform, device, &chosen, &reason);
 }
 
 static void a_named_device_is_never_replaced(void **state) {

@@ -109,12 +109,6 @@ static double fingerprint(clnet_model *model) {
     return sum;
 }
 
-static clnet_model *loaded(const char *path) {
-    clnet_model *model = NULL;
-    assert_ok(clnet_model_load(path, 0, NULL, &model));
-    return model;
-}
-
 static void saved_models_compute_the_same(void **state) {
     (void)state;
     assert_int_equal(mkdir("out", 0700), 0);
@@ -126,8 +120,8 @@ static void saved_models_compute_the_same(void **state) {
         assert_ok(clnet_model_save(model, "m.npz"));
         double wanted = fingerprint(model);
         assert_int_equal(rename("out", "moved"), 0);
-        assert_close(fingerprint(loaded("moved/m.json")), wanted, 0);
-        assert_close(fingerprint(loaded("m.npz")), wanted, 0);
+        assert_close(fingerprint(loaded_model("moved/m.json")), wanted, 0);
+        assert_close(fingerprint(loaded_model("m.npz")), wanted, 0);
         assert_int_equal(rename("moved", "out"), 0);
     }
     assert_int_equal(count_entries("out", NULL), 2);
@@ -149,7 +143,7 @@ static void what_training_chose_is_saved(void **state) {
     clnet_model *model = standardising_model((float[]){2, 4});
     assert_ok(clnet_model_save(model, "m"));
     clnet_model_destroy(model);
-    model = loaded("m");
+    model = loaded_model("m");
     assert_true(model->preparation.crop && model->preparation.pad == 2 && !model->preparation.flip);
     assert_close(model->scale, 1 / 255.0, 0);
     applied_model applied = apply_model(model, CN_MODEL_EVALUATING, 1, (float[]){7, 10});
@@ -174,7 +168,7 @@ static void a_failed_save_leaves_the_earlier_files(void **state) {
     clnet_model *model = model_from("'input': 1, 'layers': [{'type': 'dense', 'outputs': 1}]");
     draw_parameters(model, 1);
     assert_ok(clnet_model_save(model, "m.json"));
-    double wanted = fingerprint(loaded("m.json"));
+    double wanted = fingerprint(loaded_model("m.json"));
     clnet_model_add_dense(model, NULL, 1000);
     draw_parameters(model, 2);
     for (int64_t room = 10; room <= 1000; room *= 100) {
@@ -182,7 +176,7 @@ static void a_failed_save_leaves_the_earlier_files(void **state) {
         clnet_status status = clnet_model_save(model, "m.json");
         limit_file_size(-1);
         assert_int_equal(status, CLNET_ERROR_IO);
-        assert_close(fingerprint(loaded("m.json")), wanted, 0);
+        assert_close(fingerprint(loaded_model("m.json")), wanted, 0);
     }
     assert_int_equal(count_entries(".", NULL), 2);
     assert_int_equal(mkdir("n.weights.npz", 0700), 0);

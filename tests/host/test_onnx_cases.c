@@ -79,7 +79,7 @@ static clnet_status compare(const cn_onnx_array *wanted, const cn_node *node, co
     double relative = wanted->element == CN_ONNX_TYPE(BFLOAT16) ? 0x1p-6 : 1e-3;
     for (int64_t i = 0; i < cn_shape_elements(&wanted->shape); i++) {
         assert_non_null(got);
-        double right = cn_known_real(type, wanted->data, i);
+        double right = cn_element_real(type, wanted->data, i);
         bool is_close = cn_type_is_float(type) && isfinite(right) &&
                         fabs(got[i] - right) <= 1e-7 + relative * fabs(right);
         if (got[i] != right && !is_close && !(isnan(got[i]) && isnan(right)))

@@ -12,12 +12,6 @@ enum { EXAMPLES = 3, MOST_INPUTS = 84 };
     "'classes': ['=1', 'a\\nb', '\\u00e9'], 'layers': [{'type': 'dense', 'outputs': 4},"           \
     "{'type': 'tanh'}, {'type': 'dense', 'outputs': 3}]"
 
-static clnet_model *loaded(const char *path) {
-    clnet_model *model = NULL;
-    assert_ok(clnet_model_load(path, 0, NULL, &model));
-    return model;
-}
-
 // Takes over the model. Its outputs for inputs that its own scale has yet to be applied to.
 static void run(clnet_model *model, double *outputs) {
     float x[EXAMPLES * MOST_INPUTS];
@@ -38,7 +32,7 @@ static void check_export(clnet_model *model) {
     double found[EXAMPLES * MOST_INPUTS];
     draw_parameters(model, 1);
     assert_ok(clnet_model_save(model, "m.onnx"));
-    clnet_model *again = loaded("m.onnx");
+    clnet_model *again = loaded_model("m.onnx");
     int64_t count = EXAMPLES * model->outputs;
     assert_int_equal(again->outputs, model->outputs);
     assert_int_equal(again->loss, model->loss);
@@ -77,7 +71,7 @@ static void scaling_is_inside_and_is_never_trained(void **state) {
         model->preparation =
             (cn_preparation){.shape = {rank, {2}}, .mean = means, .deviation = deviations};
         check_export(model);
-        model = loaded("m.onnx");
+        model = loaded_model("m.onnx");
         assert_close(model->scale, 1, 0);
         assert_true(model->preparation.standardises_itself && model->ends_in_softmax);
         clnet_model_destroy(model);
@@ -90,7 +84,7 @@ static void only_named_classes_under_cross_entropy_gain_a_softmax(void **state) 
                                  "'input': 2, 'layers': [{'type': 'dense', 'outputs': 3}]"};
     for (int i = 0; i < CN_COUNT(plain); i++) {
         check_export(model_from(plain[i]));
-        clnet_model *model = loaded("m.onnx");
+        clnet_model *model = loaded_model("m.onnx");
         assert_false(model->ends_in_softmax);
         clnet_model_destroy(model);
     }
@@ -122,7 +116,7 @@ static void the_legend_survives_each_kind_of_file(void **state) {
     for (int i = 0; i < CN_COUNT(paths); i++) {
         assert_ok(clnet_model_save(model, paths[i]));
         clnet_model_destroy(model);
-        model = loaded(paths[i]);
+        model = loaded_model(paths[i]);
         assert_int_equal(model->legend.features.count, 2);
         assert_string_equal(model->legend.features.items[0], "Größe");
         assert_string_equal(model->legend.target, "kind");
@@ -144,7 +138,7 @@ static void an_archive_drops_feature_names_before_its_layers(void **state) {
     model->legend.features.items[1] = long_name;
     assert_ok(clnet_model_save(model, "m.npz"));
     clnet_model_destroy(model);
-    model = loaded("m.npz");
+    model = loaded_model("m.npz");
     assert_int_equal(model->legend.features.count, 0);
     assert_string_equal(clnet_model_class_name(model, 0), "=1");
     clnet_model_add_dense(model, NULL, 5);

@@ -49,6 +49,12 @@ clnet_model *model_from(const char *keys) {
     return model;
 }
 
+clnet_model *loaded_model(const char *path) {
+    clnet_model *model = NULL;
+    assert_ok(clnet_model_load(path, 0, NULL, &model));
+    return model;
+}
+
 clnet_model *model_of_layer(const char *input, const char *layer) {
     // A file must have weights, so the layer comes before a dense one, which is then dropped.
     clnet_model *model = model_from(

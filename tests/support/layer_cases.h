@@ -8,8 +8,9 @@
 // As whole_json takes it. NULL past the last.
 const char *layer_case(int index);
 
-// Fails the test unless the model is valid.
+// These fail the test unless the model is valid.
 clnet_model *model_from(const char *keys);
+clnet_model *loaded_model(const char *path);
 
 // A model of one layer, which need have no weights.
 clnet_model *model_of_layer(const char *input, const char *layer);

@@ -1,6 +1,6 @@
 #include "support/training_cases.h"
 
-#include "base/numbers.h"
+#include "graph/shape.h"
 
 enum { INPUTS = 7, HIDDEN = 33, CLASSES = 3, COUNT = PINNED_TRAIN + PINNED_TEST };
 
@@ -103,6 +103,26 @@ static void write_weights(clnet_model *model, uint64_t *seed) {
     }
 }
 
+// Leaves the array its first `count` examples, and returns the others.
+static clnet_array cut_after(clnet_array *array, int64_t count) {
+    int64_t bytes = count * cn_type_size(array->type);
+    for (int axis = 1; axis < array->rank; axis++)
+        bytes *= array->shape[axis];
+    clnet_array rest = *array;
+    rest.data = (const char *)array->data + bytes;
+    rest.shape[0] -= count;
+    array->shape[0] = count;
+    return rest;
+}
+
+clnet_data *split_data(clnet_array x, clnet_array y, int64_t train) {
+    clnet_array x_test = cut_after(&x, train);
+    clnet_array y_test = cut_after(&y, train);
+    clnet_data *data = NULL;
+    assert_ok(clnet_data_create(&x, &y, &x_test, &y_test, &data));
+    return data;
+}
+
 // The class is the largest of the first few inputs.
 static clnet_data *make_data(uint64_t *seed) {
     uint8_t x[COUNT][INPUTS];
@@ -113,13 +133,8 @@ static clnet_data *make_data(uint64_t *seed) {
             y[i] = j < CLASSES && x[i][j] > x[i][y[i]] ? j : y[i];
         }
     }
-    clnet_data *data = NULL;
-    assert_ok(
-        clnet_data_create(&(clnet_array){CLNET_U8, 2, {PINNED_TRAIN, INPUTS}, x},
-                          &(clnet_array){CLNET_I64, 1, {PINNED_TRAIN}, y},
-                          &(clnet_array){CLNET_U8, 2, {PINNED_TEST, INPUTS}, x + PINNED_TRAIN},
-                          &(clnet_array){CLNET_I64, 1, {PINNED_TEST}, y + PINNED_TRAIN}, &data));
-    return data;
+    return split_data((clnet_array){CLNET_U8, 2, {COUNT, INPUTS}, x},
+                      (clnet_array){CLNET_I64, 1, {COUNT}, y}, PINNED_TRAIN);
 }
 
 clnet_model *two_layer_model(int64_t inputs, int64_t hidden, clnet_activation activation,

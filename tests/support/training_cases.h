@@ -28,6 +28,9 @@ typedef struct {
     clnet_train_options options;
 } training_task;
 
+// The first `train` examples are the training part, and the rest the test part.
+clnet_data *split_data(clnet_array x, clnet_array y, int64_t train);
+
 clnet_model *two_layer_model(int64_t inputs, int64_t hidden, clnet_activation activation,
                              int64_t outputs);
 training_task pinned_task(const pinned_case *pinned);
