@@ -3,12 +3,18 @@ import pytest
 
 pytest.register_assert_rewrite("runner")
 
-from runner import RAMP, saved, use_pocl  # noqa: E402
+from runner import RAMP, end_what_was_started, saved, use_pocl  # noqa: E402
 
 
 @pytest.fixture(autouse=True)
 def _in_a_fresh_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _no_process_is_left():
+    yield
+    end_what_was_started()
 
 
 @pytest.fixture

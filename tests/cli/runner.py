@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -21,6 +22,8 @@ RAMP = {
     "probes": [{"target": "ramp"}],
 }
 
+_started = []
+
 
 def start(
     *words,
@@ -32,7 +35,7 @@ def start(
 ):
     """Keywords in capitals set environment variables, and None removes one."""
     environment = {name: value for name, value in (os.environ | variables).items() if value}
-    return subprocess.Popen(
+    process = subprocess.Popen(
         [program or PROGRAM, *map(str, words)],
         env=environment,
         stdout=stdout,
@@ -41,6 +44,18 @@ def start(
         text=True,
         errors="replace",
     )
+    _started.append(process)
+    return process
+
+
+def end_what_was_started():
+    """For a test that fails before `finish`. SIGTERM comes first, which mpirun passes on."""
+    while _started:
+        with _started.pop() as process:
+            process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(timeout=5)
+            process.kill()
 
 
 def finish(process, status=0):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from runner import PES, finish, start
+from runner import PES, end_what_was_started, finish, start
 
 
 def interrupt_at(words_of_progress, number, *words, **settings):
@@ -51,3 +51,10 @@ def test_before_the_first_step_the_earlier_file_stays(neurons, tmp_path):
     done = interrupt_at("using", signal.SIGINT, *words, POCL_CACHE_DIR=tmp_path / "pocl")
     assert "nothing was written" in done.stderr
     assert Path("out.npz").read_text() == "earlier"
+
+
+def test_an_endless_run_does_not_outlast_its_test(ramp):
+    process = start(*ramp, "--time", 1e9)
+    assert process.stderr.readline() and process.poll() is None
+    end_what_was_started()
+    assert process.returncode is not None
