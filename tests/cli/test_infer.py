@@ -49,6 +49,15 @@ def test_an_initializer_that_is_an_input_may_be_replaced():
     np.testing.assert_array_equal(outputs_of(*CALL)["y"], INPUTS["x"] - TABLE[INPUTS["rows"]])
 
 
+def test_the_report_tells_of_outputs_that_are_not_finite():
+    assert report(*CALL)["finite"] is True
+    assert "warning" not in run(*CALL).stdout
+    x = np.array([[1, 3e38, 3], [4, 5, np.nan]], "f4")
+    np.savez("in.npz", x=x, rows=INPUTS["rows"], table=np.full((5, 3), 3e38, "f4"))
+    assert report(*CALL)["finite"] is False
+    assert 'NaN or infinite values in the outputs: 4, first in "y"' in run(*CALL).stdout
+
+
 def test_an_empty_batch():
     np.savez("in.npz", x=np.zeros((0, 3)), rows=np.zeros(0))
     found = outputs_of(*CALL)

@@ -54,6 +54,21 @@ def test_scores_match_numpy(model, shape):
         np.testing.assert_allclose(outputs["y"], CHANCES, atol=1e-6)
 
 
+def test_the_report_tells_of_scores_that_are_not_finite():
+    assert report(*SCORE)["finite"] is True
+    assert "warning" not in run(*SCORE).stdout
+    np.savez("weights.npz", **{"dense1.weight": np.full_like(WEIGHT, 3e38), "dense1.bias": BIAS})
+    assert report(*SCORE)["finite"] is False
+    assert "the loss is NaN or infinite" in run(*SCORE).stdout
+
+    table = ("infer", "model.json", "--data", "new.csv")
+    Path("new.csv").write_text("0,0,0,0,0,0\n")
+    assert report(*table)["finite"] is True
+    Path("new.csv").write_text("2,2,2,2,2,2\n")
+    assert report(*table)["finite"] is False
+    assert "NaN or infinite values in the outputs: 4;" in run(*table).stdout
+
+
 def test_a_fit_of_numbers_is_scored_on_cropped_images():
     save_layers({"type": "softmax"}, input=[1, 2, 3], loss="squared_error")
     save_data(np.pad(X, ((0, 0), (1, 1), (2, 2))), CHANCES + 0.5)

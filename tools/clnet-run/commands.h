@@ -47,6 +47,11 @@ clnet_status score_model(run_state *run);
 // The line of infer's report that says where the outputs went.
 void print_outputs_field(const run_options *options);
 
+// How many elements are NaN or infinite.
+int64_t count_not_finite(const clnet_array *array);
+
+#define NOT_FINITE_ADVICE "; check the inputs and their scale"
+
 // Opens the device and the model to be called, and checks the outputs.
 clnet_status open_inference(run_state *run);
 

@@ -4,6 +4,7 @@
 #include "report.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 enum { OUTPUTS_SHOWN = 8, VALUES_SHOWN = 6 };
 
@@ -35,15 +36,28 @@ static double element_of(const clnet_array *array, int64_t index) {
     }
 }
 
+static int64_t elements_in(const clnet_array *array) {
+    int64_t elements = 1;
+    for (int axis = 0; axis < array->rank; axis++)
+        if (__builtin_mul_overflow(elements, array->shape[axis], &elements))
+            return 0; // only an empty array has such sizes
+    return elements;
+}
+
+int64_t count_not_finite(const clnet_array *array) {
+    int64_t elements = elements_in(array);
+    int64_t count = 0;
+    for (int64_t i = 0; i < elements; i++)
+        count += !isfinite(element_of(array, i));
+    return count;
+}
+
 static void print_output(const clnet_named_array *output) {
     const clnet_array *array = &output->array;
-    int64_t elements = 1;
+    int64_t elements = elements_in(array);
     printf("%-10s%s [", "output", output->name);
-    for (int axis = 0; axis < array->rank; axis++) {
+    for (int axis = 0; axis < array->rank; axis++)
         printf("%s%" PRId64, axis ? ", " : "", array->shape[axis]);
-        if (__builtin_mul_overflow(elements, array->shape[axis], &elements))
-            elements = 0; // only an empty array has such sizes
-    }
     printf("]%s", elements ? ":" : "");
     for (int64_t i = 0; i < elements && i < VALUES_SHOWN; i++)
         printf(" %g", element_of(array, i));
@@ -58,17 +72,28 @@ static clnet_status report_calls(const run_state *run, const clnet_named_array *
                                  bool interrupted) {
     clnet_report totals = {.size = sizeof totals};
     TRY(clnet_inference_report(run->inference, &totals));
-    TRY(print_report(run, &totals, interrupted, json_object()));
+    int count = clnet_inference_output_count(run->inference);
+    int64_t not_finite = 0;
+    const char *first = NULL;
+    for (int i = 0; i < count; i++) {
+        not_finite += count_not_finite(&outputs[i].array);
+        first = first || not_finite == 0 ? first : outputs[i].name;
+    }
+    TRY(print_report(run, &totals, interrupted, json_pack("{sb}", "finite", not_finite == 0)));
     if (run->options->json)
         return CLNET_OK;
     if (totals.steps > 1)
         print_field("a call", "%.1f us", 1e6 * totals.run_seconds / (double)totals.steps);
-    int count = clnet_inference_output_count(run->inference);
     for (int i = 0; i < count && i < OUTPUTS_SHOWN; i++)
         print_output(&outputs[i]);
     if (count > OUTPUTS_SHOWN)
         print_field("", "and %d more", count - OUTPUTS_SHOWN);
     print_outputs_field(run->options);
+    if (first)
+        print_field("warning",
+                    "NaN or infinite values in the outputs: %" PRId64
+                    ", first in \"%s\"" NOT_FINITE_ADVICE,
+                    not_finite, first);
     return CLNET_OK;
 }
 

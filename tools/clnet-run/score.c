@@ -30,11 +30,11 @@ static json_t *json_of_prediction(const run_state *run, const predictions *all, 
     return list;
 }
 
-static json_t *json_of_score(const run_state *run, const clnet_score *score,
-                             const predictions *all) {
-    json_t *object =
-        json_pack("{sI so so}", "examples", (json_int_t)score->examples, "accuracy",
-                  json_of_number(score->accuracy), "loss", json_of_number(score->loss));
+static json_t *json_of_score(const run_state *run, const clnet_score *score, const predictions *all,
+                             bool finite) {
+    json_t *object = json_pack("{sI so so sb}", "examples", (json_int_t)score->examples, "accuracy",
+                               json_of_number(score->accuracy), "loss", json_of_number(score->loss),
+                               "finite", finite);
     if (!all->outputs || !run->options->json)
         return object;
     json_t *list = json_array();
@@ -92,7 +92,12 @@ static clnet_status evaluate(const run_state *run, const predictions *all, bool 
         return status;
     if (all->outputs && !options->json)
         print_predictions(run, all, score.examples);
-    TRY(print_report(run, &totals, status == CLNET_INTERRUPTED, json_of_score(run, &score, all)));
+    // Only a table's outputs are fetched. Otherwise it is the loss that tells.
+    int64_t not_finite = count_not_finite(&(clnet_array){
+        CLNET_F32, 2, {all->outputs ? score.examples : 0, all->width}, all->outputs});
+    bool finite = not_finite == 0 && (!has_targets || score.examples == 0 || isfinite(score.loss));
+    TRY(print_report(run, &totals, status == CLNET_INTERRUPTED,
+                     json_of_score(run, &score, all, finite)));
     if (options->json)
         return status;
     if (has_targets)
@@ -100,6 +105,11 @@ static clnet_status evaluate(const run_state *run, const predictions *all, bool 
     if (!isnan(score.accuracy))
         print_field("accuracy", "%.2f%%", 100 * score.accuracy);
     print_outputs_field(options);
+    if (not_finite > 0)
+        print_field("warning", "NaN or infinite values in the outputs: %" PRId64 NOT_FINITE_ADVICE,
+                    not_finite);
+    else if (!finite)
+        print_field("warning", "the loss is NaN or infinite" NOT_FINITE_ADVICE);
     return status;
 }
 
