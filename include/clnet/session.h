@@ -44,11 +44,16 @@ typedef clnet_status (*clnet_samples_callback)(void *context, const clnet_sample
 // steps already queued have finished and their samples are delivered.
 typedef bool (*clnet_progress_callback)(void *context, int64_t steps_done, int64_t steps_total);
 
+// Called once, when the first steps are queued, so that the host can prepare what follows the run
+// while the device works.
+typedef void (*clnet_start_callback)(void *context);
+
 typedef struct clnet_run_options {
     size_t size;
     clnet_samples_callback on_samples; // without it, samples stay on the device and are dropped
     clnet_progress_callback on_progress;
-    void *context; // for both, which run on the caller's thread and must not use the session
+    void *context; // for callbacks, which run on the caller's thread and must not use the session
+    clnet_start_callback on_start;
 } clnet_run_options;
 
 // Totals, counted where commands are enqueued. The caller sets `size`.

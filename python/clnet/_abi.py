@@ -132,6 +132,7 @@ class Samples(Sized):
 
 SamplesCallback = CFUNCTYPE(status, pointer, POINTER(Samples))
 ProgressCallback = CFUNCTYPE(c_bool, pointer, c_int64, c_int64)
+StartCallback = CFUNCTYPE(None, pointer)
 
 
 class RunOptions(Sized):
@@ -140,6 +141,7 @@ class RunOptions(Sized):
         ("on_samples", SamplesCallback),
         ("on_progress", ProgressCallback),
         ("context", pointer),
+        ("on_start", StartCallback),
     )
 
 

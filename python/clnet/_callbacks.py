@@ -29,6 +29,7 @@ class Callbacks:
     def __init__(self) -> None:
         self._error: BaseException | None = None
         self._inside = False
+        self._interruptible = False
         self._previous: Any = None
 
     @property
@@ -61,11 +62,24 @@ class Callbacks:
 
         return _abi.ProgressCallback(self.guard(go_on, False))
 
+    def start(self, on_start: Callable[[], object]) -> Any:
+        """The run's `on_start`. It may be long, so the first Ctrl-C is raised inside it."""
+
+        def work() -> None:
+            try:
+                self._interruptible = True
+                if not self.stopping:
+                    on_start()
+            finally:
+                self._interruptible = False
+
+        return _abi.StartCallback(self.guard(work, None))
+
     def _on_interrupt(self, number: int, frame: FrameType | None) -> None:
         try:
             self._previous(number, frame)
         except BaseException as error:
-            if self._error is None:
+            if self._error is None and not self._interruptible:
                 self._error = error
             elif self._inside:
                 raise

@@ -67,16 +67,20 @@ class GraphSession:
         on_samples: Callable[[str, int, Array], object] | None = None,
         on_progress: Callable[[int, int], object] | None = None,
         routine: int = _abi.MAIN_ROUTINE,
+        on_start: Callable[[], object] | None = None,
     ) -> bool:
         """Runs more steps. Returns False if `on_progress(done, total)` did, which stops early.
 
         `on_samples(probe's name, samples before these, array)` may keep the array, which is
         [sample, replica, ...]. Ctrl-C and an exception in `on_progress` are raised once every step
         that ran has had its samples delivered. An exception in `on_samples` drops the rest.
+        `on_start()` runs while the device takes the first steps.
         """
         probes = list(self.probes_of(routine).items())
         callbacks = Callbacks()
         options = _abi.RunOptions(on_progress=callbacks.progress(on_progress))
+        if on_start:
+            options.on_start = callbacks.start(on_start)
         if on_samples:
 
             def deliver(pointer: Any) -> int:

@@ -144,6 +144,8 @@ static clnet_status run_batches(clnet_session *session, int routine, int64_t ste
             queued += batches[ring].steps;
             progress->steps += batches[ring].steps;
             session->report.steps += batches[ring].steps;
+            if (options->on_start && queued == batches[ring].steps)
+                options->on_start(options->context);
         }
         cn_batch *earlier = &batches[!ring];
         if (!earlier->done)
