@@ -4,6 +4,7 @@ KERNEL $name(KERNEL_PARAMETERS) {
     ENTER_KERNEL;
     $scratch;
     global int *taken = (global int *)(ring + $header);
+    const long last_step = first_step + steps - 1;
     const int strand_count = steps > 0 ? end : 0;
 #if GROUP == 1
     // The costliest come first, so cores that each take the next one finish together.

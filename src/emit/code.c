@@ -287,21 +287,30 @@ static const char *say_value(const site *s, const bool *same_in_all_lanes) {
 static const char *say_section(const cn_body_writer *w, int first, int end, const char *suffix) {
     bool *same = CN_NEW(&w->writer->arena, bool, w->stage->code.count);
     cn_writer_keep(w->writer, same ? CLNET_OK : CLNET_ERROR_MEMORY);
-    cn_text text = {0};
+    // Every load stays ahead of the stores that could overwrite what it reads.
+    cn_text values = {0};
+    cn_text last_only = {0};
+    cn_text stores = {0};
     for (int i = first; same && i < end; i++) {
         site s = site_at(w, i);
+        cn_text *text = s.instruction->action == CN_DO_STORE ? &stores : &values;
+        text = s.instruction->last_only ? &last_only : text;
         same[i] = s.access.lanes == CN_LANES_SAME;
         for (int j = 0; j < s.instruction->operand_count; j++)
             same[i] &= same[s.instruction->operands[j]];
         if (s.instruction->action == CN_DO_STORE)
-            cn_text_add(&text, "%s;\n", say_store(&s));
+            cn_text_add(text, "%s;\n", say_store(&s));
         else if (s.instruction->action == CN_DO_ACCUMULATE)
-            cn_text_add(&text, "%s;\n", say_accumulate(&s, suffix));
+            cn_text_add(text, "%s;\n", say_accumulate(&s, suffix));
         else
-            cn_text_add(&text, "const %s v%d = %s;\n", cn_say_type(s.lanes, s.instruction->type), i,
+            cn_text_add(text, "const %s v%d = %s;\n", cn_say_type(s.lanes, s.instruction->type), i,
                         say_value(&s, same));
     }
-    return cn_say_text(w->writer, &text);
+    const char *guarded = cn_say_text(w->writer, &last_only);
+    if (*guarded)
+        cn_text_add(&values, "if (step == last_step) {\n%s}\n", guarded);
+    cn_text_add(&values, "%s", cn_say_text(w->writer, &stores));
+    return cn_say_text(w->writer, &values);
 }
 
 const char *cn_say_inner(const cn_body_writer *w, const char *suffix) {

@@ -62,7 +62,8 @@ static const char *say_live(const cn_body_writer *w, int axis, int width) {
 
 // Fills `form` for each accumulator of `width` lanes: $I is its instruction, $K its place among the
 // accumulators, $T and $t its type and lane type, $B the integer of that size, $start its first
-// value, and $combine is `so_far` combined with `term`, which are forms too.
+// value, $when the condition under which it is wanted, and $combine is `so_far` combined with
+// `term`, which are forms too.
 static const char *for_accumulators(const cn_body_writer *w, int width, const char *form,
                                     const char *so_far, const char *term) {
     cn_lanes_writer lanes = {w->writer, width, false};
@@ -79,6 +80,7 @@ static const char *for_accumulators(const cn_body_writer *w, int width, const ch
             {"t", cn_lane_type(sum->type)},
             {"B", cn_type_size(sum->type) == 8 ? "ulong" : "uint"},
             {"start", cn_say_literal(w->writer, sum->type, cn_reduction_identity(kind))},
+            {"when", sum->last_only ? "if (step == last_step)" : ""},
             {"combine", ""},
         };
         int count = CN_COUNT(blanks);
@@ -128,7 +130,7 @@ static const char *say_lane_fold(const cn_body_writer *w) {
         whole = half;
     }
     return cn_say(w->writer, "%s%s", text,
-                  for_each_sum(w, 1, cn_say(w->writer, "outputs$I[lane] = %s;", whole)));
+                  for_each_sum(w, 1, cn_say(w->writer, "$when outputs$I[lane] = %s;", whole)));
 }
 
 enum { MOST_BLANKS = 32 };
@@ -298,7 +300,10 @@ static const char *say_product(const cn_body_writer *w) {
 }
 
 const char *cn_say_body(const cn_body_writer *w) {
-    const char *guard = "";
+    bool last_only = true;
+    CN_EACH (instruction, w->stage->code)
+        last_only &= instruction->last_only;
+    const char *guard = last_only ? "if (step != last_step)\nreturn;\n" : "";
     if (w->stage->period > 1)
         guard =
             cn_say(w->writer, "const long period = %s;\nif ((step + 1) %% period != 0)\nreturn;\n",

@@ -57,7 +57,8 @@ static clnet_status describe(const cn_plan *plan, const cn_stage *stage, cn_aren
             CN_TRY(CN_PUSH(arena, *key, (int)cn_min(stage->extents[axis], INT32_MAX)));
     CN_EACH (in, stage->code) {
         int words[] = {(int)in->action, (int)in->type,   in->detail, in->operands[0],
-                       in->operands[1], in->operands[2], -1,         -1};
+                       in->operands[1], in->operands[2], -1,         -1,
+                       in->last_only};
         if (in->access >= 0) {
             const cn_access *access = &stage->accesses.items[in->access];
             words[6] = (int)access->lanes;

@@ -73,6 +73,8 @@ static bool is_arithmetic(const cn_instruction *instruction) {
 cn_cost cn_stage_cost(const cn_plan *plan, const cn_stage *stage) {
     cn_cost cost = {0};
     CN_EACH (instruction, stage->code) {
+        if (instruction->last_only)
+            continue;
         unsigned all_axes = (1U << rank_at(stage, instruction)) - 1;
         bool sums = instruction->action == CN_DO_ACCUMULATE && cn_type_is_float(instruction->type);
         if (sums || is_arithmetic(instruction))

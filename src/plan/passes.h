@@ -132,6 +132,11 @@ clnet_status cn_schedule(cn_plan *plan, cn_routine_plan *routine);
 // Sets the most steps in a batch, once the routine and its preludes are scheduled.
 void cn_bound_batches(cn_plan *plan, int index);
 
+// ---- last_step.c
+
+// Sets `last_only` in a scheduled routine's code.
+clnet_status cn_mark_last_step(const cn_plan *plan, cn_routine_plan *routine, cn_arena *arena);
+
 // ---- bodies.c
 
 // Shares bodies among stages, and merges launches of products that then have the same one.

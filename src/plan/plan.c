@@ -63,6 +63,7 @@ static clnet_status plan_routine(cn_plan *plan, int index, cn_arena *arena) {
         CN_TRY(cn_fuse(plan, index, unfused, arena, &fusion));
     CN_TRY(cn_build_stages(plan, index, &fusion, arena));
     CN_TRY(cn_schedule(plan, routine));
+    CN_TRY(cn_mark_last_step(plan, routine, arena));
     CN_TRY(cn_pack_scratch(plan, routine, first_scratch_buffer));
     routine->local_scratch = routine->resident && cn_scratch_fits_group(plan, routine);
     return CLNET_OK;

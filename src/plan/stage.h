@@ -63,6 +63,7 @@ typedef struct {
     int64_t numbers[CN_INSTRUCTION_NUMBERS];
     double literal;
     clnet_value value; // of an accumulator
+    bool last_only;    // runs only in the last step of a launch
 } cn_instruction;
 
 typedef enum {

@@ -1,4 +1,5 @@
 // Sessions through the public API: transfers, batches of steps, stopping and failing.
+#include "graph/build.h"
 #include "support/check.h"
 #include "support/compare.h"
 #include "support/random_graph.h"
@@ -98,12 +99,73 @@ static void a_stopped_run_delivers_every_step_it_took(void **unused) {
     (void)unused;
     clnet_session *session = accumulator(CLNET_SCHEDULE_RESIDENT);
     int64_t samples = 0;
-    clnet_run_options options = {sizeof options, count_totals, stop_once_started, &samples};
+    clnet_run_options options = {sizeof options, count_totals, stop_once_started, &samples, NULL};
     assert_fails(clnet_session_run(session, INT64_C(1) << 50, &options), CLNET_INTERRUPTED,
                  "stopped after");
     assert_true(samples > 0);
     assert_int_equal(report_of(session).steps, samples);
     assert_ok(clnet_session_run(session, 1, NULL));
+    clnet_session_destroy(session);
+}
+
+static void note_start(void *context) {
+    int64_t *samples = context;
+    assert_int_equal(*samples, -1);
+    *samples = 0;
+}
+
+static void the_start_of_a_run_is_told_once_and_before_its_samples(void **unused) {
+    (void)unused;
+    clnet_session *session = accumulator(CLNET_SCHEDULE_RESIDENT);
+    int64_t samples = -1;
+    clnet_run_options options = {sizeof options, count_totals, NULL, &samples, note_start};
+    assert_ok(clnet_session_run(session, 0, &options));
+    assert_int_equal(samples, -1);
+    assert_ok(clnet_session_run(session, 5000, &options));
+    assert_int_equal(samples, 5000);
+    clnet_session_destroy(session);
+}
+
+// No step reads the old values of "seen", "sum" and "copy", but "shared" feeds a state that one
+// does.
+static void states_that_no_step_reads_are_right_after_every_run(void **unused) {
+    (void)unused;
+    const int64_t shape[] = {ROWS, COLUMNS};
+    const int64_t column[] = {ROWS, 1};
+    clnet_graph *g = clnet_graph_create();
+    clnet_binding x = {"x", clnet_state(g, "x", CLNET_F32, 2, shape, NULL)};
+    clnet_binding total = {"total", clnet_state(g, "total", CLNET_F32, 2, column, NULL)};
+    clnet_set_next(g, x.value, clnet_map(g, "x + 1", 1, &x));
+    clnet_set_next(g, clnet_state(g, "seen", CLNET_F32, 2, shape, NULL), x.value);
+    clnet_value sum = cn_reduce(g, CLNET_REDUCE_SUM, clnet_map(g, "2 * x", 1, &x), 2);
+    clnet_set_next(g, clnet_state(g, "sum", CLNET_F32, 2, column, NULL), sum);
+    clnet_set_next(g, clnet_state(g, "copy", CLNET_F32, 2, (int64_t[]){1, 1}, NULL),
+                   cn_reduce(g, CLNET_REDUCE_MAX, sum, 1));
+    clnet_value shared = cn_reduce(g, CLNET_REDUCE_MAX, x.value, 2);
+    clnet_set_next(g, clnet_state(g, "shared", CLNET_F32, 2, column, NULL), shared);
+    clnet_set_next(g, total.value,
+                   cn_binary(g, CN_ADD, total.value, cn_reduce(g, CLNET_REDUCE_SUM, shared, 1)));
+    clnet_session *session = test_session(g, CLNET_SCHEDULE_RESIDENT, 0);
+    clnet_graph_destroy(g);
+    for (int steps = 1, last = 0; steps <= 64; steps *= 4, last += steps) {
+        assert_ok(clnet_session_run(session, steps, NULL));
+        const struct {
+            const char *name;
+            size_t count;
+            double wanted;
+        } states[] = {{"seen", ELEMENTS, last},
+                      {"sum", ROWS, 2.0 * COLUMNS * last},
+                      {"copy", 1, 2.0 * COLUMNS * last},
+                      {"shared", ROWS, last},
+                      {"total", ROWS, ROWS * last * (last + 1) / 2.0}};
+        for (int i = 0; i < CN_COUNT(states); i++) {
+            float got[ELEMENTS];
+            assert_ok(
+                clnet_session_read(session, states[i].name, got, states[i].count * sizeof *got));
+            for (size_t j = 0; j < states[i].count; j++)
+                assert_close(got[j], states[i].wanted, 0);
+        }
+    }
     clnet_session_destroy(session);
 }
 
@@ -159,6 +221,8 @@ int main(void) {
         cmocka_unit_test(arrays_go_up_and_come_down),
         cmocka_unit_test(samples_outlast_the_ring),
         cmocka_unit_test(a_stopped_run_delivers_every_step_it_took),
+        cmocka_unit_test(the_start_of_a_run_is_told_once_and_before_its_samples),
+        cmocka_unit_test(states_that_no_step_reads_are_right_after_every_run),
         cmocka_unit_test(an_index_out_of_range_fails_the_run),
         cmocka_unit_test(a_seed_gives_the_same_bits_every_time),
         cmocka_unit_test(a_graph_with_no_effects_runs_with_no_launch),

@@ -48,6 +48,23 @@ static void an_update_waits_for_the_product_that_reads_its_result(void **unused)
     }
 }
 
+static void what_no_step_reads_is_left_to_the_last_step_of_a_launch(void **unused) {
+    (void)unused;
+    for (int wide = 0; wide < 2; wide++) {
+        clnet_graph *graph = clnet_graph_create();
+        clnet_value x = state(graph, CN_SHAPE(97));
+        clnet_set_next(graph, x, cn_unary(graph, CN_TANH, x));
+        clnet_set_next(graph, state(graph, CN_SHAPE(97)), cn_unary(graph, CN_EXP, x));
+        cn_plan *plan = plan_for(graph, &cpu, wide ? CLNET_SCHEDULE_WIDE : CLNET_SCHEDULE_AUTO);
+        int left = 0;
+        CN_EACH (stage, step_of(plan)->stages)
+            CN_EACH (instruction, stage->code)
+                left += instruction->last_only;
+        assert_int_equal(left, wide ? 0 : 2); // the exp and its store
+        cn_plan_destroy(plan);
+    }
+}
+
 static void small_or_replicated_models_are_resident(void **unused) {
     (void)unused;
     const struct {
@@ -287,6 +304,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_product_and_its_update_are_one_pass),
         cmocka_unit_test(an_update_waits_for_the_product_that_reads_its_result),
+        cmocka_unit_test(what_no_step_reads_is_left_to_the_last_step_of_a_launch),
         cmocka_unit_test(small_or_replicated_models_are_resident),
         cmocka_unit_test(a_long_sum_is_split_to_fill_the_device),
         cmocka_unit_test(splits_suit_any_rank_and_any_terms),
