@@ -105,14 +105,52 @@ def test_a_sink_that_is_given_the_simulator_later_sees_its_own_step():
         (lambda: np.zeros(1) / 0, FloatingPointError, "invalid"),
     ],
 )
-def test_the_steps_before_a_source_fails_are_kept(fault, error, message):
+@pytest.mark.parametrize("sound", [3, MOST_ROWS // 2, MOST_ROWS + 3])
+def test_the_steps_before_a_source_fails_are_kept(fault, error, message, sound):
     taken = []
-    network = relay(lambda t: fault() if t > 0.0035 else 7, lambda t, x: taken.append(t))
+    network = relay(
+        lambda t: fault() if t * 1000 > sound + 0.5 else 7, lambda t, x: taken.append(t)
+    )
     with simulator(network) as sim:
         with pytest.raises(error, match=message):
-            sim.run_steps(10)
-        assert sim.n_steps == len(taken) == 3
-        assert sim.data[network.probe].tolist() == [[7]] * 3
+            sim.run_steps(3 * MOST_ROWS)
+        assert sim.n_steps == len(taken) == sound
+        assert sim.data[network.probe].tolist() == [[7]] * sound
+
+
+def test_a_sink_that_fails_loses_no_call_of_a_source_that_was_ahead():
+    given, taken = [], []
+
+    def sink(t, x):
+        taken.append(x[0])
+        if len(taken) == 5:
+            raise KeyError
+
+    network = relay(lambda t: given.append(t) or len(given), sink)
+    steps = 2 * MOST_ROWS + 1
+    with simulator(network) as sim:
+        with pytest.raises(KeyError):
+            sim.run_steps(steps)
+        assert sim.n_steps < len(given) <= MOST_ROWS
+        sim.run_steps(steps - sim.n_steps)
+    assert len(given) == steps
+    assert taken == list(range(steps))
+
+
+@pytest.mark.parametrize("size", [1, 2])
+def test_a_source_may_give_any_kind_of_result_and_reuse_its_array(size):
+    reused = np.zeros(size)
+
+    def source(t):
+        reused[...] = number = round(t * 1000)
+        kinds = float(number), number, np.float32(number), [number], reused, reused[None]
+        return kinds[number % len(kinds)]
+
+    with nengo.Network() as network:
+        probe = nengo.Probe(nengo.Node(source, size_out=size))
+    with simulator(network) as sim:
+        sim.run_steps(12)
+    assert sim.data[probe].tolist() == [[number] * size for number in range(1, 13)]
 
 
 class Robot:

@@ -70,6 +70,58 @@ def test_a_held_signal_follows_the_simulation_and_can_be_written():
     assert_same(act)
 
 
+def populations(kinds, size=12):
+    with nengo.Network(seed=0) as net:
+        drive = nengo.Node(lambda t: 8 + 9 * np.sin(40 * t + np.arange(size)))
+        for kind in kinds:
+            ones = np.ones(size)
+            ensemble = nengo.Ensemble(size, 1, neuron_type=kind, gain=ones, bias=0 * ones)
+            nengo.Connection(drive, ensemble.neurons, synapse=None)
+            nengo.Probe(ensemble.neurons, "voltage")
+    return net
+
+
+def test_a_refractory_time_in_another_form_is_read_and_written_as_nengos():
+    resting = {"refractory_time": nengo.dists.Uniform(-0.01, 0.01)}
+    kinds = [
+        nengo.LIF(),
+        nengo.LIF(tau_rc=0.002, tau_ref=0, min_voltage=-np.inf),
+        nengo.LIF(tau_rc=0.5, tau_ref=0.0033, initial_state=resting),
+        nengo.AdaptiveLIF(tau_ref=0.03),
+    ]
+
+    def act(sim, net):
+        signals = [sim.model.sig[each.neurons]["refractory_time"] for each in net.ensembles]
+        if isinstance(sim, clnet.nengo.Simulator):
+            assert set(sim._machine.engine.program.codings) == set(signals)
+        held = [sim.signals[signal] for signal in signals]
+        seen = [np.array(held)]
+        sim.run_steps(200)
+        seen.append(np.array(held))
+        for times in held:
+            times[:8] = [-np.inf, -30, -0.0004, 0.0007, 0.0503, 0.6004, 1000, np.inf]
+        for steps in (1, 60, 700):
+            sim.run_steps(steps)
+            seen.append(np.array(held))
+        return seen
+
+    assert_same(act, populations(kinds))
+
+
+def test_a_refractory_time_stays_plain_where_its_other_form_would_overflow():
+    network = populations([nengo.LIF(tau_rc=0.002, tau_ref=2)])
+    assert_same(lambda sim, net: sim.run_steps(20), network)
+
+
+def test_a_recoded_neuron_is_near_to_nengo_in_float32():
+    network = populations([nengo.LIF(), nengo.LIF(tau_rc=0.2, tau_ref=0.01)])
+    with theirs(network) as wanted, clnet.nengo.Simulator(network, progress_bar=False) as got:
+        wanted.run_steps(500)
+        got.run_steps(500)
+    for probe in network.probes:
+        np.testing.assert_allclose(got.data[probe], wanted.data[probe], atol=1e-4)
+
+
 def test_a_constant_node_can_be_written_until_a_reset():
     def act(sim, net):
         sim.run_steps(8)

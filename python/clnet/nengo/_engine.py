@@ -3,18 +3,22 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from functools import partial
+from typing import Any, Protocol
 
 import numpy as np
 
 from .._arrays import Array
 from .._graph_session import Call, GraphSession
 from ._host import Host, Job, bad_result, run_jobs
+from ._outline import Guest
 from ._probes import Recording
 from ._program import INBOX, TABLE, Fetch, Program, recording_name
 
 # Gets the number of steps that the simulation has reached.
 Progress = Callable[[int], object]
+
+Task = Callable[[], None]
 
 
 class Watcher(Protocol):
@@ -76,27 +80,59 @@ class Engine:
             recording.add_one(self.done, sample)
 
 
+# Where a source's floats go by row and where its other results do, then the rest of its job.
+Source = tuple[Any, Any, Callable[[float], object], Guest]
+
+
+def _source(job: Job) -> Source:
+    """Each axis that NumPy has to broadcast along costs as much as a small function does."""
+    column, function, guest = job
+    if guest.outputs and column.shape[1] == 1:
+        column = column[:, 0]
+        if column.shape[1] == 1:
+            return column[:, 0], column, function, guest
+    return column, column, function, guest
+
+
 class Ahead(Engine):
-    """Calls sources ahead of the device and sinks behind it, at most a table's rows apart."""
+    """Calls sources ahead of the device and sinks behind it, at most a table's rows apart.
+
+    Sources fill one half of the table while the device runs the steps of the other.
+    """
 
     def restart(self, steps: int) -> None:
         super().restart(steps)
         self._called = steps  # the steps that sources have been called for
         self._drawn = steps  # and feeds
         self._unseen: deque[tuple[int, Array]] = deque()  # steps and inboxes that sinks wait for
-        self._sources = [job for job in self.host.jobs if job[2].is_source]
+        self._sources = [_source(job) for job in self.host.jobs if job[2].is_source]
         self._sinks = [job for job in self.host.jobs if not job[2].is_source]
 
     def advance(self, count: int, progress: Progress | None = None) -> None:
         end, rows = self.steps + count, self.host.rows
+        overlaps = bool(self._sources) and rows > 1
+        chunk = rows // 2 if overlaps else rows
+        faults: list[BaseException] = []
         while self.steps < end:
-            stop = min(end, self.steps - self.steps % rows + rows)
+            stop = min(end, self.steps - self.steps % chunk + chunk)
+            meanwhile = None
             try:
+                if faults:
+                    raise faults.pop()
                 self._call_sources(stop)
+                if overlaps and stop < end:
+                    meanwhile = partial(self._call_early, min(end, stop + chunk), faults)
             finally:
                 self.steps = min(stop, self._called)
-                if self._sinks or self.steps % rows == 0:
-                    self.catch_up(progress)
+                if self._sinks or self.steps % chunk == 0:
+                    self.catch_up(progress, meanwhile)
+
+    def _call_early(self, stop: int, faults: list[BaseException]) -> None:
+        """What a source raises has to wait, or it would cut short the steps before it."""
+        try:
+            self._call_sources(stop)
+        except BaseException as fault:
+            faults.append(fault)
 
     def _call_sources(self, stop: int) -> None:
         if not self._sources or self._called >= stop:
@@ -105,13 +141,13 @@ class Ahead(Engine):
         first, dt, sources, rows = self._called, self.dt, self._sources, self.host.rows
         try:
             with nengo_errors():
-                for number in range(first + 1, stop + 1):
+                for row, number in enumerate(range(first + 1, stop + 1), first % rows):
                     # This is `run_jobs`, whose call would be a tenth of a small model's step.
-                    row, t = (number - 1) % rows, number * dt
-                    for column, function, guest in sources:
+                    t = number * dt
+                    for floats, column, function, guest in sources:
                         result = function(t)
                         try:
-                            column[row] = result
+                            (floats if isinstance(result, float) else column)[row] = result
                         except (TypeError, ValueError) as error:
                             raise bad_result(guest, result) from error
                     self._called = number
@@ -120,7 +156,7 @@ class Ahead(Engine):
                 self._called = first + fault[0]
                 raise bad_result(fault[1])
 
-    def catch_up(self, progress: Progress | None = None) -> None:
+    def catch_up(self, progress: Progress | None = None, meanwhile: Task | None = None) -> None:
         if self.done < self.steps:
             try:
                 if self._drawn < self.steps:
@@ -129,7 +165,7 @@ class Ahead(Engine):
                 if self.steps == self.done + 1:
                     self._run_one()
                 else:
-                    self._run_many(progress)
+                    self._run_many(progress, meanwhile)
             finally:
                 # After Ctrl-C, the rows that were not used serve the next run.
                 self.steps = self.done
@@ -143,7 +179,7 @@ class Ahead(Engine):
             samples = self._call.outputs[recording_name(0)]
             self._unseen.append((self.done, samples[:, closing.sample_columns].copy()))
 
-    def _run_many(self, progress: Progress | None) -> None:
+    def _run_many(self, progress: Progress | None, meanwhile: Task | None) -> None:
         host, first, closing = self.host, self.done, self.program.closing
         if host.width:
             self.session.write(TABLE, host.table.swapaxes(0, 1))
@@ -161,7 +197,7 @@ class Ahead(Engine):
                 progress(first + done)
 
         try:
-            self.session.run(self.steps - first, take, report)
+            self.session.run(self.steps - first, take, report, on_start=meanwhile)
         finally:
             self.done = offset + self.session.steps
 

@@ -75,7 +75,7 @@ class Host:
         row = max(1, replicas * self.width)
         rows = max(TABLE_ELEMENTS // row, LEAST_ROWS)
         rows = min(rows, MOST_ROWS, MOST_TABLE_ELEMENTS // max(row, self.inbox.size))
-        self.rows = 1 if lockstep else max(1, rows)
+        self.rows = 1 if lockstep else max(1, rows - rows % 2)  # its halves take turns
         self.table = np.zeros((self.rows, replicas, self.width))
         self.arrays: dict[Signal, Array] = {}  # by base, with a replica axis
         self.jobs: list[Job] = []

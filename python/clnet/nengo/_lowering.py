@@ -16,6 +16,14 @@ from .._arrays import Array, Shape
 from .._graph import Graph, Value
 
 
+class Coding(Protocol):
+    """Another form in which the device may store a signal, element by element. 0 stays 0."""
+
+    def encode(self, values: Array) -> Array: ...
+
+    def decode(self, values: Array) -> Array: ...
+
+
 class Step(Protocol):
     """One time step, as it is being built. Written values broadcast to [stack, *signal's shape]."""
 
@@ -37,6 +45,12 @@ class Step(Protocol):
 
     def write_outer(self, signals: Sequence[Signal], left: Value, right: Value) -> None:
         """Writes the matrices that `Lowering.outer` names, from [stack, rows], [stack, columns]."""
+
+    def recode(self, signals: Sequence[Signal], codings: Sequence[Coding]) -> bool:
+        """Has these states read and written encoded, unless another operator or a probe uses one.
+
+        Call it before reading them. `sim.signals` still shows and takes their plain values.
+        """
 
     def constant(self, data: ArrayLike) -> Value:
         """In the signals' type. Unlike a plain number, it stays out of the kernel's source."""

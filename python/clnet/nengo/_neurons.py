@@ -1,7 +1,7 @@
 """Neuron types, as equations."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from nengo import neurons
 from nengo.builder.neurons import SimNeurons
 
 from .._graph import Value
+from . import _refractory
 from ._custom import attributes_named, equations_of, may_mix_elements, run_equations
 from ._lowering import Choice, Lowering, OnHost, Step, chooses
 from ._parameters import nengo_implementer, read_as, stacked_by_name, written, zeros
@@ -19,6 +20,8 @@ class _Model:
     equations: str
     # Of a neuron type and dt. They are worked out here, in double precision.
     numbers: Callable[[Any, float], dict[str, float]]
+    # The same, for a refractory time that is stored as `_refractory.Rest`.
+    recoded: "_Model | None" = None
 
 
 def _lif_rate_numbers(lif: Any, dt: float) -> dict[str, float]:
@@ -33,6 +36,14 @@ def _lif_numbers(lif: Any, dt: float) -> dict[str, float]:
         "pause": lif.tau_ref + dt,
         "min_voltage": lif.min_voltage,
     }
+
+
+def _rest_of(lif: Any, dt: float) -> _refractory.Rest:
+    return _refractory.Rest(lif.tau_rc, lif.tau_ref, dt)
+
+
+def _recoded_lif_numbers(lif: Any, dt: float) -> dict[str, float]:
+    return _rest_of(lif, dt).numbers | {"spike": lif.amplitude / dt, "min_voltage": lif.min_voltage}
 
 
 def _spike_numbers(spiking: Any, dt: float) -> dict[str, float]:
@@ -129,9 +140,16 @@ _MODELS: dict[type | None, _Model] = {
     neurons.Sigmoid: _Model("output = ceiling * sigmoid(J)", _ceiling_numbers),
     neurons.Tanh: _Model("output = ceiling * tanh(J)", _ceiling_numbers),
     neurons.LIFRate: _Model("drive = J\n" + _LIF_RATE, _lif_rate_numbers),
-    neurons.LIF: _Model("drive = J" + _LIF, _lif_numbers),
+    neurons.LIF: _Model(
+        "drive = J" + _LIF,
+        _lif_numbers,
+        _Model("drive = J" + _refractory.EQUATIONS, _recoded_lif_numbers),
+    ),
     neurons.AdaptiveLIFRate: _adaptive(_LIF_RATE, _lif_rate_numbers),
-    neurons.AdaptiveLIF: _adaptive(_LIF, _lif_numbers),
+    neurons.AdaptiveLIF: replace(
+        _adaptive(_LIF, _lif_numbers),
+        recoded=_adaptive(_refractory.EQUATIONS, _recoded_lif_numbers),
+    ),
     neurons.Izhikevich: _Model(_IZHIKEVICH, _izhikevich_numbers),
     neurons.RegularSpiking: _Model("voltage += J * dt" + _WHOLE_SPIKES, _spike_numbers),
     neurons.StochasticSpiking: _Model(_STOCHASTIC, _spike_numbers),
@@ -161,6 +179,13 @@ def _lower_built_in(step: Step, operators: list[SimNeurons]) -> None:
     model = _MODELS[nengo_implementer(operators[0].neurons, "step")]
     # Reading a parameter is slow, and most ensembles share their type.
     kinds = {id(operator.neurons): operator.neurons for operator in operators}
+    if model.recoded:
+        rests = {key: _rest_of(kind, step.dt) for key, kind in kinds.items()}
+        if all(rest.is_sound for rest in rests.values()) and step.recode(
+            [operator.state["refractory_time"] for operator in operators],
+            [rests[id(operator.neurons)] for operator in operators],
+        ):
+            model = model.recoded
     known = {key: model.numbers(kind, step.dt) for key, kind in kinds.items()}
     numbers = [known[id(operator.neurons)] for operator in operators]
 

@@ -1,6 +1,6 @@
 """What follows from a model's operators alone: their order, their stacks and who runs them."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from nengo.builder import Model, Operator, Signal
@@ -38,6 +38,8 @@ class Outline:
         for operator in model.operators:
             for signal in writes(operator):
                 self.writers[signal.base].add(operator)
+        self._uses = Counter(s.base for operator in model.operators for s in operator.all_signals)
+        self._uses.update(model.sig[probe]["in"].base for probe in model.probes)
         self.addresses = Addresses(s for operator in model.operators for s in writes(operator))
         self.stacks = form_stacks(self.followers, self.order, self.choices, self.addresses.first)
         self.guests = self._find_guests()
@@ -46,6 +48,10 @@ class Outline:
             choice = self.choices[operator]
             if isinstance(choice, Lowering) and choice.feed:
                 self.feeds[operator] = choice.feed
+
+    def is_private(self, signal: Signal) -> bool:
+        """Whether it has one use, among all operators and probes."""
+        return not signal.is_view and self._uses[signal] == 1
 
     def _find_guests(self) -> list[Guest]:
         guests: list[Guest] = []

@@ -83,6 +83,7 @@ class Program:
         self.graph.label("signals")
         self.shown = step.commit(step.addresses.stacked(clocks).astype(np.int64))
         self.fixed = step.blocks.fixed.data
+        self.codings = step.codings
         self.homes = {block: home for block, home in step.homes.items() if home.states}
         for fetch, value in zip(self.fetches, fetched, strict=True):
             fetch.routine = self.graph.begin_routine(f"fetch {fetch.guests.start}")

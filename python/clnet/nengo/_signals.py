@@ -142,6 +142,8 @@ class Signals(Mapping[Signal, Array]):
                 continue
             source = engine.program.fixed[None] if block == FIXED else self._block(block)
             values[:, chosen] = source[:, indices]
+        if coding := engine.program.codings.get(base):
+            values = coding.decode(values)
         return values.reshape(shape)
 
     def _is_carried(self, base: Signal, block: int) -> bool:
@@ -174,6 +176,8 @@ class Signals(Mapping[Signal, Array]):
 
     def _store_state(self, base: Signal, array: Array) -> None:
         engine, first = self._machine.engine, self._machine.outline.addresses.first[base]
+        if coding := engine.program.codings.get(base):
+            array = coding.encode(array)
         for block, home in engine.program.homes.items():
             inside = self._within(base, home.addresses)
             if not inside.any():

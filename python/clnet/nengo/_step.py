@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from .._arrays import Array
 from .._graph import Graph, Value
 from ._blocks import FIXED, INDEX_BITS, INDEX_MASK, ZERO, Blocks, blocks_of
-from ._lowering import Lowering
+from ._lowering import Coding, Lowering
 from ._order import Stack, writes
 from ._outline import Outline
 from ._versions import Versions
@@ -51,6 +51,8 @@ class StepBuilder:
         self.versions = Versions(self.addresses, self.blocks, changed)
         self.feeds: dict[Operator, Array] = {}  # the positions of each one's row
         self.homes: dict[int, Home] = {}  # by block
+        self.codings: dict[Signal, Coding] = {}
+        self._is_private = outline.is_private
         self._factors: dict[int, tuple[Value, Value]] = {}  # by the block of their product
         self._initial = np.concatenate(
             [[], *(self.versions.initial(base).ravel() for base in self.addresses.first)]
@@ -82,6 +84,16 @@ class StepBuilder:
         right = self.graph.broadcast(right, (stack, columns))
         self._factors[len(self.blocks.shapes)] = left, right
         self.write(signals, self._outer(left, right))
+
+    def recode(self, signals: Sequence[Signal], codings: Sequence[Coding]) -> bool:
+        if not all(map(self._is_private, signals)):
+            return False
+        for signal, coding in zip(signals, codings, strict=True):
+            self.codings[signal] = coding
+            addresses = self.addresses.of(signal)
+            if self._initial[addresses].any():
+                self._initial[addresses] = coding.encode(self._initial[addresses])
+        return True
 
     def constant(self, data: ArrayLike) -> Value:
         return self.graph.constant(data, self.dtype)
