@@ -17,18 +17,21 @@ static clnet_status list_buckets(cn_plan *plan, cn_routine_plan *routine, int *l
     find_last_writes(plan, routine, levels);
     int number = 0;
     int level = 0;
+    int64_t end = 0; // buckets touch each other too, so that one sum can take them all
     for (clnet_value value = 1; value < plan->graph->nodes.count; value++) {
         const cn_node *node = cn_node_at(plan->graph, value);
         if (node->op != CN_STATE || !node->stored.bucket ||
             cn_index_find(&effects->updated, &value, sizeof value) < 0)
             continue;
         const cn_buffer *buffer = &plan->buffers.items[plan->buffer_of[value]];
+        bool adjoins = number == 0 || buffer->offset == end;
         if (node->stored.bucket > number)
             CN_TRY(CN_PUSH(&plan->arena, routine->buckets, (cn_bucket){.offset = buffer->offset}));
         cn_bucket *last = &routine->buckets.items[routine->buckets.count - 1];
-        if (node->stored.bucket < number || buffer->offset != last->offset + last->bytes)
+        if (node->stored.bucket < number || !adjoins)
             return CN_FAIL(CLNET_ERROR_INTERNAL, "\"%s\" lies apart from its bucket", node->name);
         number = node->stored.bucket;
+        end = buffer->offset + buffer->bytes;
         last->bytes += buffer->bytes;
         last->level = level = (int)cn_max(level, levels[plan->buffer_of[value]]);
     }

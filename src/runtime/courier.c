@@ -9,6 +9,7 @@
 
 // For each bucket: two copies on the device, a download and an upload.
 enum { COMMANDS_FOR_BUCKET = 4 };
+enum { COMMANDS_IN_PLACE = 2 }; // a map and its end
 
 // One queue may not touch a buffer that another's kernels write, so a bucket waits in one of its
 // own.
@@ -21,6 +22,7 @@ typedef struct {
 struct cn_courier {
     clnet_session *session;
     cn_worker *worker;
+    bool in_place;   // it then has no parcels and no thread
     parcel *parcels; // by a bucket's place in its routine
     int parcel_count;
     cl_mem pinned; // room for any one bucket and the votes
@@ -52,6 +54,18 @@ static clnet_status copy(const cn_courier *self, int index, bool back) {
                        "copying an array for the other devices");
 }
 
+// The votes, if any, travel in the floats that follow the values.
+static clnet_status sum_values(const cn_courier *self, float *values, size_t bytes, bool *votes) {
+    int64_t count = (int64_t)(bytes / sizeof *values);
+    int vote_count = votes ? CN_VOTES : 0;
+    for (int i = 0; i < vote_count; i++)
+        values[count + i] = votes[i];
+    CN_TRY(cn_worker_sum(self->worker, values, count + vote_count));
+    for (int i = 0; i < vote_count; i++)
+        votes[i] = values[count + i] > 0;
+    return CLNET_OK;
+}
+
 // Replaces a parcel by its sum. `votes` may be NULL.
 static clnet_status sum_parcel(const cn_courier *self, int index, bool *votes) {
     cl_command_queue queue = self->session->drain_queue;
@@ -61,14 +75,7 @@ static clnet_status sum_parcel(const cn_courier *self, int index, bool *votes) {
     CN_TRY(cn_cl_check(clEnqueueReadBuffer(queue, own->buffer, CL_TRUE, 0, bytes, self->host, 1,
                                            &own->filled, timed ? &own->moved[0] : NULL),
                        "downloading an array for the other devices"));
-    float *values = (float *)self->host;
-    int64_t count = (int64_t)(bytes / sizeof *values);
-    int vote_count = votes ? CN_VOTES : 0;
-    for (int i = 0; i < vote_count; i++)
-        values[count + i] = votes[i];
-    CN_TRY(cn_worker_sum(self->worker, values, count + vote_count));
-    for (int i = 0; i < vote_count; i++)
-        votes[i] = values[count + i] > 0;
+    CN_TRY(sum_values(self, (float *)self->host, bytes, votes));
     // The next download follows in the same queue, so it cannot overtake this.
     CN_TRY(cn_cl_check(clEnqueueWriteBuffer(queue, own->buffer, CL_FALSE, 0, bytes, self->host, 0,
                                             NULL, timed ? &own->moved[1] : NULL),
@@ -149,6 +156,13 @@ clnet_status cn_courier_after_launch(cn_courier *courier, int launch) {
 
 // ---- One step
 
+static int64_t bytes_summed(const cn_routine_plan *routine) {
+    int64_t bytes = 0;
+    CN_EACH (bucket, routine->buckets)
+        bytes += bucket->bytes;
+    return bytes;
+}
+
 // Returns when the device has done its part.
 static clnet_status run_own_part(cn_courier *self, const cn_batch *batch) {
     clnet_session *session = self->session;
@@ -159,8 +173,8 @@ static clnet_status run_own_part(cn_courier *self, const cn_batch *batch) {
     return cn_await_failure_word(session, batch);
 }
 
-static clnet_status sum_all(cn_courier *self, const cn_batch *batch, bool *votes,
-                            double *waited_seconds) {
+static clnet_status sum_in_parcels(cn_courier *self, const cn_batch *batch, bool *votes,
+                                   double *waited_seconds) {
     cn_first_error failure = {0};
     cn_first_error_keep(&failure, run_own_part(self, batch));
     double idle_from = cn_clock_seconds();
@@ -172,6 +186,35 @@ static clnet_status sum_all(cn_courier *self, const cn_batch *batch, bool *votes
     CN_TRY(cn_cl_check(clFinish(self->session->drain_queue), "uploading a sum"));
     *waited_seconds += cn_clock_seconds() - idle_from;
     return CLNET_OK;
+}
+
+// The buckets lie side by side, so one sum takes them all.
+static clnet_status sum_in_place(cn_courier *self, const cn_batch *batch, bool *votes,
+                                 double *waited_seconds) {
+    clnet_session *session = self->session;
+    CN_TRY(cn_enqueue_steps(session, batch));
+    cn_timing_end_batch(session->timing);
+    CN_TRY(cn_await_failure_word(session, batch));
+    double idle_from = cn_clock_seconds();
+    int64_t bytes = bytes_summed(self->routine);
+    float borrowed[CN_VOTES]; // from the next state, or from the pool's slack
+    cl_mem pool = session->pools[CN_POOL_STATE];
+    cl_int code = CL_SUCCESS;
+    unsigned char *host = clEnqueueMapBuffer(
+        session->queue, pool, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE,
+        (size_t)self->routine->buckets.items[0].offset, (size_t)bytes + sizeof borrowed, 0, NULL,
+        cn_time_transfer(session->timing, CN_DOWNLOAD, bytes), &code);
+    CN_TRY(cn_cl_check(code, "mapping an array for the other devices"));
+    memcpy(borrowed, host + bytes, sizeof borrowed);
+    clnet_status status = sum_values(self, (float *)host, (size_t)bytes, votes);
+    memcpy(host + bytes, borrowed, sizeof borrowed);
+    code = clEnqueueUnmapMemObject(session->queue, pool, host, 0, NULL,
+                                   cn_time_transfer(session->timing, CN_UPLOAD, bytes));
+    CN_TRY(status);
+    session->report.bytes_from_device += bytes;
+    session->report.bytes_to_device += bytes;
+    *waited_seconds += cn_clock_seconds() - idle_from;
+    return cn_cl_check(code, "handing back a sum");
 }
 
 static clnet_status queue_sequel(cn_courier *self, const cn_batch *batch) {
@@ -198,8 +241,9 @@ clnet_status cn_courier_step(cn_courier *courier, int routine, bool votes[CN_VOT
     cn_batch batch = {.routine = routine,
                       .first_step = session->progress[routine].steps,
                       .steps = 1,
-                      .courier = courier};
-    clnet_status status = sum_all(courier, &batch, votes, waited_seconds);
+                      .courier = courier->in_place ? NULL : courier};
+    clnet_status status =
+        (courier->in_place ? sum_in_place : sum_in_parcels)(courier, &batch, votes, waited_seconds);
     for (int i = 0; i < courier->filled; i++) {
         clnet_status closed = close_parcel(courier, i, status == CLNET_OK);
         status = status == CLNET_OK ? closed : status;
@@ -225,12 +269,9 @@ cn_courier_cost cn_courier_cost_of(const cn_courier *courier, int routine) {
         seconds += before->step_seconds * (double)prelude->turns;
         work += (before->step_seconds - launches * launch) * (double)prelude->turns;
     }
-    seconds += plan->routines[effects->sequel].step_seconds +
-               COMMANDS_FOR_BUCKET * own->buckets.count * launch;
-    cn_courier_cost cost = {.work_part = work / seconds};
-    CN_EACH (bucket, own->buckets)
-        cost.bytes += bucket->bytes;
-    return cost;
+    int commands = courier->in_place ? COMMANDS_IN_PLACE : COMMANDS_FOR_BUCKET * own->buckets.count;
+    seconds += plan->routines[effects->sequel].step_seconds + commands * launch;
+    return (cn_courier_cost){bytes_summed(own), work / seconds};
 }
 
 // ---- A courier's life
@@ -252,6 +293,12 @@ clnet_status cn_courier_create(clnet_session *session, cn_worker *worker, cn_cou
                          .worker = worker,
                          .lock = PTHREAD_MUTEX_INITIALIZER,
                          .changed = PTHREAD_COND_INITIALIZER};
+    // Among the CPUs of one machine, summing takes the cores that compute, so nothing can overlap.
+    bool overlaps = session->plan->target.shape != CN_CPU_SHAPE || worker->spans_machines;
+    CN_TRY(cn_worker_any(worker, &overlaps));
+    made->in_place = !overlaps;
+    if (made->in_place)
+        return CLNET_OK;
     int count = 1;
     for (int i = 0; i < session->plan->graph->routines.count; i++)
         count = (int)cn_max(count, session->plan->routines[i].buckets.count);

@@ -1,5 +1,6 @@
 // Runs steps that the devices of a team share, as cn_routine describes them. While a device goes on
-// with its routine, a thread sums the buckets that are whole already. It needs no OpenCL header.
+// with its routine, a thread sums the buckets that are whole already. The CPUs of one machine
+// instead sum them where they lie, once the routine is done. It needs no OpenCL header.
 #ifndef CN_RUNTIME_COURIER_H
 #define CN_RUNTIME_COURIER_H
 
@@ -9,8 +10,8 @@ enum { CN_VOTES = 2 };
 
 typedef struct cn_courier cn_courier;
 
-// For a graph of one replica. Destroy the courier, whether or not this succeeds, before its
-// session.
+// For a graph of one replica. All workers call it together. Destroy the courier, whether or not
+// this succeeds, before its session.
 clnet_status cn_courier_create(clnet_session *session, cn_worker *worker, cn_courier **courier);
 void cn_courier_destroy(cn_courier *courier);
 

@@ -65,13 +65,16 @@ static clnet_status seat_workers(outing *self, clnet_device *device) {
     if (!speeds || !team->seats || !self->records)
         return CLNET_ERROR_MEMORY;
     for (int i = 0; i < team->seat_count; i++)
-        team->seats[i].worker = (cn_worker){.team = team,
-                                            .device = cn_device_member(device, i),
-                                            .index = team->first + i,
-                                            .count = self->count,
-                                            .speeds = speeds,
-                                            .is_caller = i == 0,
-                                            .report = {.size = sizeof(clnet_report)}};
+        team->seats[i].worker =
+            (cn_worker){.team = team,
+                        .device = cn_device_member(device, i),
+                        .index = team->first + i,
+                        .count = self->count,
+                        .speeds = speeds,
+                        .is_caller = i == 0,
+                        .spans_machines =
+                            team->ranks && team->ranks->collective.machine_ranks < self->rank_count,
+                        .report = {.size = sizeof(clnet_report)}};
     return weigh_workers(self, device, speeds);
 }
 

@@ -16,6 +16,7 @@ typedef struct {
     // The first worker of each process runs on the caller's thread. It alone calls back, takes the
     // profile, and leaves results in the caller's objects.
     bool is_caller;
+    bool spans_machines; // some ranks of its team are on another
 
     // The work leaves these, for the report and the usage.
     clnet_report report;

@@ -159,9 +159,9 @@ def shared_simulation():
 
 
 def overlapped_training():
-    """Its gradients are large enough for a thread to exchange them."""
+    """Its gradients are large enough for a thread to exchange them, as it does among GPUs."""
     path = model({"type": "dense", "outputs": 256}, {"type": "dense", "outputs": 384}, DENSE)
-    return Job(f"train {path} --data {points()} {TRAINING} --out out.json", {}, TWO_DEVICES)
+    return Job(f"train {path} --data {points()} {TRAINING} --out out.json", {}, TWO_DEVICES | GPU)
 
 
 def clblast_product():

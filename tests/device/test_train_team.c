@@ -36,6 +36,8 @@ static atomic_int launches_until_failure; // on threads other than the main one;
 static int spoilt_steps[2];
 static int steps_summed; // by that device
 
+static atomic_int copies; // between buffers, by any thread
+
 // While `is_tracing`, the first device's launches, copies and sums of buckets, as L, C and S.
 static atomic_bool is_tracing;
 static char trace[64];
@@ -79,6 +81,7 @@ cl_int __wrap_clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, c
 cl_int __wrap_clEnqueueCopyBuffer(cl_command_queue queue, cl_mem from, cl_mem to,
                                   size_t from_offset, size_t to_offset, size_t bytes,
                                   cl_uint awaited, const cl_event *events, cl_event *event) {
+    copies++;
     if (is_main_thread)
         add_to_trace('C');
     return __real_clEnqueueCopyBuffer(queue, from, to, from_offset, to_offset, bytes, awaited,
@@ -237,7 +240,7 @@ static void three_devices_that_stream_give_them_too(void **state) {
 }
 
 // A launch that follows the first bucket is held back until that has been summed.
-static void a_bucket_is_summed_before_the_last_launch_is_queued(void **state) {
+static void gpus_sum_a_bucket_before_the_last_launch_and_cpus_copy_none(void **state) {
     (void)state;
     run self;
     prepare(&self, 1);
@@ -245,15 +248,36 @@ static void a_bucket_is_summed_before_the_last_launch_is_queued(void **state) {
     is_tracing = true;
     assert_ok(train(&self, 2));
     is_tracing = false;
-    size_t launches = strspn(trace + 2, "L");
-    assert_memory_equal(trace, "CSL", 3);
-    assert_memory_equal(trace + 2 + launches, "CSCCL", 5); // the other bucket, and the sequel
+    const char *shape = getenv("CLNET_TARGET");
+    if (shape && strcmp(shape, "gpu") == 0) {
+        size_t launches = strspn(trace + 2, "L");
+        assert_memory_equal(trace, "CSL", 3);
+        assert_memory_equal(trace + 2 + launches, "CSCCL", 5); // the other bucket, and the sequel
+    } else {
+        assert_string_equal(trace, "");
+    }
     assert_agree(&self, &on_two, 0);
     clnet_profile_totals totals = {.size = sizeof totals};
     assert_ok(clnet_profile_summarize(self.task.options.profile, &totals));
     assert_true(totals.bytes_from_device > (int64_t)STEPS * 256 * 256 * 4);
     clnet_profile_destroy(self.task.options.profile);
     training_task_free(&self.task);
+}
+
+static void machines_overlap_their_sums_and_get_the_same_bits(void **state) {
+    (void)state;
+    run runs[2];
+    cn_first_error results[2];
+    prepare(&runs[0], 1);
+    prepare(&runs[1], 1);
+    copies = 0;
+    run_thread_machines(2, "0", train_as_rank, runs, results);
+    assert_true(copies >= 2 * STEPS * 4); // each rank's two buckets, aside and back
+    for (int rank = 0; rank < 2; rank++) {
+        assert_ok(cn_first_error_raise(&results[rank]));
+        assert_agree(&runs[rank], &on_two, 0);
+        training_task_free(&runs[rank].task);
+    }
 }
 
 // Each part is a new process's worth: nothing but the file passes from one to the next.
@@ -406,7 +430,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(two_devices_give_the_weights_of_one),
         cmocka_unit_test(three_devices_that_stream_give_them_too),
-        cmocka_unit_test(a_bucket_is_summed_before_the_last_launch_is_queued),
+        cmocka_unit_test(gpus_sum_a_bucket_before_the_last_launch_and_cpus_copy_none),
+        cmocka_unit_test(machines_overlap_their_sums_and_get_the_same_bits),
         test_in_folder(a_checkpoint_goes_on_with_any_number_of_devices),
         test_in_folder(stopping_and_resuming_gives_a_team_the_same_bits),
         test_in_folder(ranks_stop_together_and_go_on_from_the_file_of_the_first),

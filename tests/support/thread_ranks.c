@@ -18,6 +18,7 @@ typedef struct {
 
 struct world {
     int count;
+    bool apart; // each rank is on a machine of its own
     const char *devices;
     rank_job job;
     void *context;
@@ -62,8 +63,8 @@ static void *run_rank(void *context) {
     clnet_collective collective = {.size = sizeof collective,
                                    .rank = self->index,
                                    .ranks = all->count,
-                                   .machine_rank = self->index,
-                                   .machine_ranks = all->count,
+                                   .machine_rank = all->apart ? 0 : self->index,
+                                   .machine_ranks = all->apart ? 1 : all->count,
                                    .sum = sum,
                                    .broadcast = broadcast,
                                    .context = self};
@@ -77,11 +78,15 @@ static void *run_rank(void *context) {
     return NULL;
 }
 
-void run_thread_ranks(int ranks, const char *devices, rank_job job, void *context,
+static void run_world(int ranks, bool apart, const char *devices, rank_job job, void *context,
                       cn_first_error *results) {
     assert_in_range(ranks, 1, MOST_THREAD_RANKS);
-    world all = {
-        .count = ranks, .devices = devices, .job = job, .context = context, .results = results};
+    world all = {.count = ranks,
+                 .apart = apart,
+                 .devices = devices,
+                 .job = job,
+                 .context = context,
+                 .results = results};
     assert_int_equal(pthread_barrier_init(&all.barrier, NULL, (unsigned)ranks), 0);
     pthread_t threads[MOST_THREAD_RANKS];
     for (int r = 0; r < ranks; r++) {
@@ -91,4 +96,14 @@ void run_thread_ranks(int ranks, const char *devices, rank_job job, void *contex
     for (int r = 0; r < ranks; r++)
         assert_int_equal(pthread_join(threads[r], NULL), 0);
     pthread_barrier_destroy(&all.barrier);
+}
+
+void run_thread_ranks(int ranks, const char *devices, rank_job job, void *context,
+                      cn_first_error *results) {
+    run_world(ranks, false, devices, job, context, results);
+}
+
+void run_thread_machines(int ranks, const char *devices, rank_job job, void *context,
+                         cn_first_error *results) {
+    run_world(ranks, true, devices, job, context, results);
 }

@@ -16,4 +16,8 @@ typedef clnet_status (*rank_job)(clnet_device *device, int rank, void *context);
 void run_thread_ranks(int ranks, const char *devices, rank_job job, void *context,
                       cn_first_error *results);
 
+// The same, but each rank says that it is alone on its machine.
+void run_thread_machines(int ranks, const char *devices, rank_job job, void *context,
+                         cn_first_error *results);
+
 #endif
