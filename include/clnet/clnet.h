@@ -17,6 +17,7 @@
 #include <clnet/sweep.h>
 #include <clnet/team.h>
 #include <clnet/train.h>
+#include <clnet/tune.h>
 #include <clnet/utility.h>
 
 #endif

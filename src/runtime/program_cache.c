@@ -42,7 +42,7 @@ static entry_header header_for(const cn_cache_key *key, const unsigned char *bin
     return (entry_header){FORMAT, *key, digest(binary, bytes)};
 }
 
-static bool is_off(void) {
+bool cn_cache_is_off(void) {
     const char *setting = getenv("CLNET_CACHE");
     return setting && strcmp(setting, "off") == 0;
 }
@@ -64,7 +64,7 @@ static clnet_status find_folder(char **folder) {
     return CN_FAIL(CLNET_ERROR_IO, "HOME is not set");
 }
 
-static clnet_status find_entry(const cn_cache_key *key, const char *ending, char **path) {
+clnet_status cn_cache_path(const cn_cache_key *key, const char *ending, char **path) {
     char *folder = NULL;
     CN_TRY(find_folder(&folder));
     cn_text text = {0};
@@ -96,12 +96,12 @@ static clnet_status read_entry(int descriptor, const cn_cache_key *key, unsigned
 }
 
 unsigned char *cn_cache_load(const cn_cache_key *key, size_t *bytes) {
-    if (is_off())
+    if (cn_cache_is_off())
         return NULL;
     char *path = NULL;
     unsigned char *binary = NULL;
     // An entry that cannot be opened is a miss. Storing it then reports what is wrong.
-    int descriptor = find_entry(key, ".bin", &path) == CLNET_OK
+    int descriptor = cn_cache_path(key, ".bin", &path) == CLNET_OK
                          ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
                          : -1;
     if (descriptor >= 0 && read_entry(descriptor, key, &binary, bytes) != CLNET_OK) {
@@ -125,7 +125,7 @@ static bool warn_unless_ok(clnet_status status) {
 }
 
 clnet_status cn_cache_check(void) {
-    if (is_off())
+    if (cn_cache_is_off())
         return CLNET_OK;
     char *folder = NULL;
     clnet_status status = find_folder(&folder);
@@ -138,7 +138,7 @@ clnet_status cn_cache_check(void) {
 }
 
 bool cn_cache_prepare(void) {
-    return !is_off() && warn_unless_ok(cn_cache_check());
+    return !cn_cache_is_off() && warn_unless_ok(cn_cache_check());
 }
 
 static clnet_status write_entry(cn_output *output, const char *path, const entry_header *header,
@@ -153,7 +153,7 @@ void cn_cache_store(const cn_cache_key *key, const unsigned char *binary, size_t
     entry_header header = header_for(key, binary, bytes);
     cn_output output = {0};
     char *path = NULL;
-    clnet_status status = find_entry(key, ".bin", &path);
+    clnet_status status = cn_cache_path(key, ".bin", &path);
     if (status == CLNET_OK)
         status = write_entry(&output, path, &header, binary, bytes);
     cn_output_abandon(&output);
@@ -164,7 +164,7 @@ void cn_cache_store(const cn_cache_key *key, const unsigned char *binary, size_t
 // A pass is an empty file, which cannot be damaged or half written.
 static char *pass_path(const cn_cache_key *key) {
     char *path = NULL;
-    return !is_off() && find_entry(key, ".passed", &path) == CLNET_OK ? path : NULL;
+    return !cn_cache_is_off() && cn_cache_path(key, ".passed", &path) == CLNET_OK ? path : NULL;
 }
 
 bool cn_cache_has_passed(const cn_cache_key *key) {

@@ -13,6 +13,11 @@ cn_cache_key cn_cache_key_of(const char *identity, const char *options, const ch
 // The binary stored under the key, which the caller frees, or NULL.
 unsigned char *cn_cache_load(const cn_cache_key *key, size_t *bytes);
 
+// The file for a key, which need not exist. The caller frees the path.
+clnet_status cn_cache_path(const cn_cache_key *key, const char *ending, char **path);
+
+bool cn_cache_is_off(void);
+
 // Whether the user chose the folder, and so means to keep or carry what is in it.
 bool cn_cache_is_named(void);
 

@@ -1,6 +1,7 @@
 #include "runtime/target.h"
 
 #include "base/numbers.h"
+#include "runtime/tune_store.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -56,8 +57,14 @@ static clnet_status ask(const clnet_device *device, facts *found) {
     return QUERY(device, CL_DEVICE_DOUBLE_FP_CONFIG, found->doubles);
 }
 
-static clnet_status find_facts(const clnet_device *device, const char *named, facts *found) {
-    if (!named || strcmp(named, "cpu") == 0 || strcmp(named, "gpu") == 0)
+const char *cn_named_card(void) {
+    const char *named = setting("CLNET_TARGET");
+    return named && strcmp(named, "cpu") != 0 && strcmp(named, "gpu") != 0 ? named : NULL;
+}
+
+static clnet_status find_facts(const clnet_device *device, facts *found) {
+    const char *named = cn_named_card();
+    if (!named)
         return ask(device, found);
     for (int i = 0; i < CN_COUNT(cards); i++) {
         if (strcmp(named, cards[i].name) == 0) {
@@ -71,11 +78,11 @@ static clnet_status find_facts(const clnet_device *device, const char *named, fa
                    named);
 }
 
-static clnet_status choose_clblast(bool is_gpu, int64_t *from) {
+static clnet_status force_clblast(int64_t *from) {
     const char *named = setting("CLNET_GEMM");
     if (!named)
-        *from = is_gpu ? VERY_LARGE_PRODUCT : 0;
-    else if (strcmp(named, "own") == 0)
+        return CLNET_OK;
+    if (strcmp(named, "own") == 0)
         *from = 0;
     else if (strcmp(named, "clblast") == 0)
         *from = LARGE_PRODUCT;
@@ -112,10 +119,10 @@ static void set_costs(cn_target *target, bool is_gpu) {
     target->unit_rate = 5e10 / slowdown;
 }
 
-clnet_status cn_describe_target(const clnet_device *device, cn_target *target) {
+clnet_status cn_describe_untuned_target(const clnet_device *device, cn_target *target) {
     const char *named = setting("CLNET_TARGET");
     facts found = {0};
-    CN_TRY(find_facts(device, named, &found));
+    CN_TRY(find_facts(device, &found));
     bool is_gpu = (found.type & CL_DEVICE_TYPE_GPU) || !(found.type & CL_DEVICE_TYPE_CPU);
     bool gpu_shape = named ? strcmp(named, "cpu") != 0 : is_gpu;
     *target = (cn_target){
@@ -129,9 +136,21 @@ clnet_status cn_describe_target(const clnet_device *device, cn_target *target) {
         .largest_buffer = as_size(found.largest),
         .memory_bytes = as_size(found.memory),
         .has_doubles = found.doubles != 0,
+        .clblast_from = is_gpu ? VERY_LARGE_PRODUCT : 0,
     };
     set_costs(target, is_gpu);
-    return choose_clblast(is_gpu, &target->clblast_from);
+    return CLNET_OK;
+}
+
+clnet_status cn_describe_target(const clnet_device *device, cn_target *target) {
+    CN_TRY(cn_describe_untuned_target(device, target));
+    const char *tuning = setting("CLNET_TUNING");
+    if (tuning && strcmp(tuning, "on") != 0 && strcmp(tuning, "off") != 0)
+        return CN_FAIL(CLNET_ERROR_INPUT, "CLNET_TUNING is \"%s\", but must be \"on\" or \"off\"",
+                       tuning);
+    if (!cn_named_card() && (!tuning || strcmp(tuning, "on") == 0))
+        cn_tuning_apply(cn_device_identity(device), target);
+    return force_clblast(&target->clblast_from);
 }
 
 clnet_status cn_build_options(const clnet_device *device, const char **options) {

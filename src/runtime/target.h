@@ -6,8 +6,14 @@
 
 #include <clnet/session.h>
 
-// Describes a device to the planner, as CLNET_TARGET and CLNET_GEMM direct.
+// Describes a device to the planner, as CLNET_TARGET, its stored tuning and CLNET_GEMM direct.
 clnet_status cn_describe_target(const clnet_device *device, cn_target *target);
+
+// The same, with CLNET_TARGET alone.
+clnet_status cn_describe_untuned_target(const clnet_device *device, cn_target *target);
+
+// The card that CLNET_TARGET plans for in place of the device, or NULL.
+const char *cn_named_card(void);
 
 // A session that is planned for `target`, not for the device's own description. Its program is an
 // experiment, and stays out of the program cache.

@@ -44,7 +44,8 @@ static clnet_status weigh_workers(outing *self, clnet_device *device, double *sp
         return CLNET_ERROR_MEMORY;
     for (int i = 0; i < self->team.seat_count; i++) {
         cn_target target;
-        CN_TRY(cn_describe_target(cn_device_member(device, i), &target));
+        // A rate that was measured on one device does not compare with another's default.
+        CN_TRY(cn_describe_untuned_target(cn_device_member(device, i), &target));
         rates[self->team.first + i] = (float)(target.unit_rate * target.compute_units);
     }
     CN_TRY(sum_over_ranks(self, rates, self->count));

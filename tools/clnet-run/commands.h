@@ -23,6 +23,7 @@ clnet_status run_train(run_state *run);
 clnet_status run_sweep(run_state *run);
 clnet_status run_infer(run_state *run);
 clnet_status run_plan(run_state *run);
+clnet_status run_tune(run_state *run);
 
 // Opens the devices that the options name, and says which they are.
 clnet_status open_device(run_state *run);

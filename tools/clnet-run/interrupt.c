@@ -11,6 +11,7 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool deferred;
+static const char *last_words; // if set, an interrupt is never deferred
 static atomic_bool requested;
 static atomic_bool hushed;
 static sigset_t signals;
@@ -43,8 +44,10 @@ static void *wait_for_signals(void *unused) {
     int number = 0;
     while (sigwait(&signals, &number) == 0) {
         pthread_mutex_lock(&lock);
-        if (!deferred) {
-            say("clnet-run: interrupted before the first step, so nothing was written\n");
+        if (!deferred || last_words) {
+            say(last_words
+                    ? last_words
+                    : "clnet-run: interrupted before the first step, so nothing was written\n");
             _exit(EXIT_INTERRUPTED);
         }
         pthread_mutex_unlock(&lock);
@@ -71,6 +74,12 @@ clnet_status interrupt_watch(void) {
 void interrupt_defer(void) {
     pthread_mutex_lock(&lock);
     deferred = true;
+    pthread_mutex_unlock(&lock);
+}
+
+void interrupt_always_ends(const char *message) {
+    pthread_mutex_lock(&lock);
+    last_words = message;
     pthread_mutex_unlock(&lock);
 }
 

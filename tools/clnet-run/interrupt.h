@@ -10,6 +10,9 @@ clnet_status interrupt_watch(void);
 // Says that there are results to save from now on.
 void interrupt_defer(void);
 
+// For a command that never has any. The message must last.
+void interrupt_always_ends(const char *message);
+
 // For a process that leaves the talking to another.
 void interrupt_hush(void);
 

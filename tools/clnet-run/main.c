@@ -22,7 +22,7 @@ static clnet_status dispatch(run_state *run) {
     static clnet_status (*const commands[COMMAND_COUNT])(run_state *) = {
         [SELF_CHECK] = run_self_check, [DEVICES] = run_devices, [DOCTOR] = run_doctor,
         [SIMULATE] = run_simulate,     [TRAIN] = run_train,     [SWEEP] = run_sweep,
-        [INFER] = run_infer,           [PLAN] = run_plan,
+        [INFER] = run_infer,           [PLAN] = run_plan,       [TUNE] = run_tune,
     };
     const run_options *options = run->options;
     if (options->help) {

@@ -24,6 +24,8 @@ const command_row command_table[COMMAND_COUNT] = {
     [PLAN] = {"plan", "MODEL",
               "print the launches and memory of a network or model, and run nothing",
               "clnet-run plan examples/pes.json --set neurons=1000 --replicas 4"},
+    [TUNE] = {"tune", NULL, "measure the planner's constants on a device, and keep what is faster",
+              "clnet-run tune --device gpu"},
 };
 
 enum {
@@ -32,9 +34,10 @@ enum {
     FOR_SWEEP = 1 << SWEEP,
     FOR_INFER = 1 << INFER,
     FOR_PLAN = 1 << PLAN,
+    FOR_TUNE = 1 << TUNE,
     FOR_FILES = FOR_SIMULATE | FOR_TRAIN | FOR_INFER | FOR_PLAN,
     FOR_RUNS = FOR_FILES | FOR_SWEEP | 1 << SELF_CHECK,
-    FOR_ALL = FOR_RUNS | 1 << DEVICES | 1 << DOCTOR,
+    FOR_ALL = FOR_RUNS | FOR_TUNE | 1 << DEVICES | 1 << DOCTOR,
 };
 
 #define FIELD(name) offsetof(run_options, name)
@@ -123,6 +126,9 @@ const option_row option_table[] = {
      "score with spikes, showing each example for N time steps"},
     {"--source", NULL, FLAG, FIELD(source), FOR_PLAN, 0, "print the OpenCL C instead"},
     {"--dot", NULL, FLAG, FIELD(dot), FOR_PLAN, 0, "print a picture of the launches, for Graphviz"},
+    {"--dry-run", NULL, FLAG, FIELD(dry_run), FOR_TUNE, 0, "measure, and store nothing"},
+    {"--forget", NULL, FLAG, FIELD(forget), FOR_TUNE, 0,
+     "remove the device's tuning; CLNET_TUNING=off only ignores it"},
     {"--set", "NAME=VALUE", OVERRIDE, FIELD(overrides), FOR_FILES, 0,
      "override one of the file's parameters; may be repeated"},
     {"--out", "FILE", TEXT, FIELD(out), FOR_SIMULATE | FOR_TRAIN | FOR_INFER, 0,

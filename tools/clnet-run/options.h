@@ -13,6 +13,7 @@ typedef enum {
     SWEEP,
     INFER,
     PLAN,
+    TUNE,
     COMMAND_COUNT
 } command_id;
 
@@ -81,6 +82,8 @@ typedef struct {
     bool stream;
     bool source;
     bool dot;
+    bool dry_run;
+    bool forget;
     bool resume;
     bool profile;
     bool json;

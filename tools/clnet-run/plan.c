@@ -95,8 +95,9 @@ static clnet_status print_plan(const run_state *run, clnet_plan_format format, c
     clnet_device_info info = {.size = sizeof info};
     TRY(clnet_device_describe(run->device, &info));
     if (run->options->json)
-        return print_json(json_pack("{s[o] ss sf so}", "devices", json_of_device(&info),
-                                    "device_reason", info.reason, "plan_seconds", seconds,
+        return print_json(json_pack("{s[o] ss sb sf so}", "devices", json_of_device(&info),
+                                    "device_reason", info.reason, "tuned",
+                                    clnet_device_is_tuned(run->device), "plan_seconds", seconds,
                                     keys[format], json_of_text(text)));
     if (format == CLNET_PLAN_SOURCE)
         printf("// For %s\n", info.name);

@@ -83,9 +83,10 @@ static json_t *json_of_totals(const run_state *run, const char *reason, const cl
                               bool interrupted) {
     const char *advice = clnet_usage_advice(run->usage);
     // clang-format off
-    return json_pack("{so ss so sI sI sI sI sI sI sf sf sb}",
+    return json_pack("{so ss sb so sI sI sI sI sI sI sf sf sb}",
                      "devices", json_of_workers(run),
                      "device_reason", reason,
+                     "tuned", clnet_device_is_tuned(run->device),
                      "advice", *advice ? json_of_text(advice) : json_null(),
                      "steps", (json_int_t)totals->steps,
                      "restored_steps", (json_int_t)totals->restored_steps,
@@ -119,6 +120,8 @@ clnet_status print_report(const run_state *run, const clnet_report *totals, bool
     } else if (status == CLNET_OK) {
         print_workers(run);
         print_field("why", "%s", info.reason);
+        if (clnet_device_is_tuned(run->device))
+            print_field("tuning", "in use; CLNET_TUNING=off ignores it");
         print_totals(totals, interrupted);
         if (*clnet_usage_advice(run->usage))
             print_field("advice", "%s", clnet_usage_advice(run->usage));
