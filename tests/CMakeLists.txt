@@ -9,6 +9,8 @@ set(test_environment
   XDG_CACHE_HOME=${CLNET_TEST_CACHE}
   # The driver's own cache is enough here, and ours is tested by itself.
   CLNET_CACHE=off
+  # Tests that turn the cache on must still not meet a tuning.
+  CLNET_TUNING=off
   # With the cache off, each of the hundreds of processes would check the driver again.
   CLNET_DRIVER_CHECK=off
   # LLVM, in PoCL, replaces the signal stack that ASan would free.
@@ -54,7 +56,7 @@ foreach(source ${test_sources})
 endforeach()
 
 # Plans differ with the number of cores and the vector width, which one machine would never show.
-foreach(name test_infer test_operations test_random_graphs test_windows)
+foreach(name test_infer test_operations test_random_graphs test_tune test_windows)
   target_sources(${name} PRIVATE shims/other_device.c)
   target_link_options(${name} PRIVATE LINKER:--wrap=clGetDeviceInfo,--wrap=clCreateContext)
 endforeach()

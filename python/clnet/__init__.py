@@ -16,6 +16,7 @@ from ._library import decoded as _decoded
 from ._library import lib as _lib
 from ._sweep import sweep
 from ._training import train
+from ._tuning import tune
 
 __version__ = _decoded(_lib.version())
 
@@ -34,4 +35,5 @@ __all__ = [
     "devices",
     "sweep",
     "train",
+    "tune",
 ]

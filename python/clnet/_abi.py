@@ -324,6 +324,27 @@ class SweepMember(Sized):
     )
 
 
+class TuneOptions(Sized):
+    _fields_ = (
+        ("size", c_size_t),
+        ("dry_run", c_bool),
+        ("on_progress", ProgressCallback),
+        ("context", pointer),
+    )
+
+
+class TunedConstant(Sized):
+    _fields_ = (
+        ("size", c_size_t),
+        ("name", text),
+        ("meaning", text),
+        ("default_value", c_double),
+        ("measured", c_double),
+        ("chosen", c_double),
+        ("speedup", c_double),
+    )
+
+
 class ProfileTotals(Sized):
     _fields_ = (
         ("size", c_size_t),
@@ -461,6 +482,13 @@ FUNCTIONS: Signatures = {
     "train": (status, handle, handle, handle, POINTER(TrainOptions), POINTER(Report)),
     "sweep": (status, handle, handle, POINTER(SweepOptions), pointer, POINTER(Report)),
     "ranking_destroy": (None, handle),
+    "tune": (status, handle, POINTER(TuneOptions), pointer),
+    "tuning_destroy": (None, handle),
+    "tuning_constant_count": (c_int, handle),
+    "tuning_describe_constant": (status, handle, c_int, POINTER(TunedConstant)),
+    "device_is_tuned": (c_bool, handle),
+    "device_tuning_path": (status, handle, pointer),
+    "device_forget_tuning": (status, handle),
     "file_check_writable": (status, text),
     "file_is_same": (c_bool, text, text),
     "profile_create": (status, pointer),

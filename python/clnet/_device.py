@@ -87,6 +87,7 @@ class Device:
         check(lib.device_describe(self.handle.shared, info))
         self.info = _described(info)
         self.reason = decoded(info.reason)
+        self.tuned = lib.device_is_tuned(self.handle.shared)
         # For the options of one job at a time. The report then says what each device did in it.
         self.usage = ctypes.c_void_p()
         check(lib.usage_create(ctypes.byref(self.usage)))
@@ -99,6 +100,7 @@ class Device:
         return {
             "devices": [_used(usage, index) for index in range(lib.usage_count(usage))] or [first],
             "device_reason": self.reason,
+            "tuned": self.tuned,
             "advice": decoded(lib.usage_advice(usage)) or None,
             **_abi.fields(totals),
         }

@@ -2,7 +2,7 @@
 #include "jobs/sweep.h"
 
 #include "base/sized.h"
-#include "runtime/strands.h"
+#include "runtime/target.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -185,7 +185,7 @@ clnet_status cn_sweep_count_loners(const cn_sweep_run *run, cn_member *const *me
     if (schedule != CLNET_SCHEDULE_AUTO || count == 0)
         return CLNET_OK;
     cn_target target;
-    CN_TRY(cn_device_target(run->worker->device, &target));
+    CN_TRY(cn_describe_target(run->worker->device, &target));
     int64_t batch = cn_min(run->options->batch, cn_part_count(&run->data->task, CLNET_SWEEP_TRAIN));
     double per_cost = (double)batch / target.unit_rate;
     double rest = 0;

@@ -2,14 +2,9 @@
 
 #include "base/clock.h"
 #include "runtime/session.h"
-#include "runtime/target.h"
 
 #include <math.h>
 #include <stdlib.h>
-
-clnet_status cn_device_target(const clnet_device *device, cn_target *target) {
-    return cn_describe_target(device, target);
-}
 
 // A routine's limit on steps is for all its replicas, spread over the compute units.
 static int64_t steps_in_launch(const clnet_session *session, const cn_strands *strands) {

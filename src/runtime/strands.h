@@ -4,8 +4,6 @@
 #ifndef CN_RUNTIME_STRANDS_H
 #define CN_RUNTIME_STRANDS_H
 
-#include "plan/target.h"
-
 #include <clnet/session.h>
 
 typedef struct {
@@ -24,8 +22,5 @@ typedef struct {
 // Runs as many of the steps as make a short launch, and takes them off `strands`. A graph that is
 // not in strands must have one replica, and its routines then take turns.
 clnet_status cn_session_advance_strands(clnet_session *session, cn_strands *strands);
-
-// For a job to weigh running strands against using the whole device for one at a time.
-clnet_status cn_device_target(const clnet_device *device, cn_target *target);
 
 #endif

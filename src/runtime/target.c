@@ -1,6 +1,7 @@
 #include "runtime/target.h"
 
 #include "base/numbers.h"
+#include "runtime/device.h"
 #include "runtime/tune_store.h"
 
 #include <stdlib.h>

@@ -1,8 +1,8 @@
+// A device as the planner sees it. It needs no OpenCL header.
 #ifndef CN_RUNTIME_TARGET_H
 #define CN_RUNTIME_TARGET_H
 
 #include "plan/target.h"
-#include "runtime/device.h"
 
 #include <clnet/session.h>
 

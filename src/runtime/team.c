@@ -1,6 +1,7 @@
 // A team's run: who takes part, their threads, and what came of it.
 #include "base/arena.h"
 #include "base/sized.h"
+#include "runtime/device.h"
 #include "runtime/target.h"
 #include "runtime/team_parts.h"
 #include "runtime/threads.h"

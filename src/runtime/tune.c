@@ -3,6 +3,7 @@
 
 #include "base/sized.h"
 #include "base/warning.h"
+#include "runtime/device.h"
 #include "runtime/program_cache.h"
 #include "runtime/target.h"
 

@@ -76,7 +76,7 @@ bool cn_is_unsteady(const cn_times *times);
 typedef struct {
     int cases;
     double log_gains[CN_ROUNDS];
-    bool lost; // clearly, on some case
+    double worst_log_loss; // on one case, of those that it clearly lost
 } cn_record;
 
 void cn_record_add(cn_record *record, const cn_times *usual, const cn_times *rival);
@@ -84,7 +84,7 @@ void cn_record_add(cn_record *record, const cn_times *usual, const cn_times *riv
 // The geometric mean over the cases, in the median round. 1 without cases.
 double cn_record_speedup(const cn_record *record);
 
-// By 5% or more, in all rounds but one, and with no case clearly lost.
+// By 5% or more, in all rounds but one, and by more than it has lost on any one case.
 bool cn_record_wins(const cn_record *record);
 
 // The cost model's time for a step is work / unit_rate, plus these barriers and launches.

@@ -42,7 +42,8 @@ void cn_record_add(cn_record *record, const cn_times *usual, const cn_times *riv
         log_losses[round] = log(rival->seconds[round] / usual->seconds[round]);
         record->log_gains[round] -= log_losses[round];
     }
-    record->lost |= is_clear(log_losses, 1);
+    if (is_clear(log_losses, 1))
+        record->worst_log_loss = fmax(record->worst_log_loss, ranked(log_losses, CN_ROUNDS / 2));
     record->cases++;
 }
 
@@ -51,7 +52,8 @@ double cn_record_speedup(const cn_record *record) {
 }
 
 bool cn_record_wins(const cn_record *record) {
-    return !record->lost && is_clear(record->log_gains, record->cases);
+    return is_clear(record->log_gains, record->cases) &&
+           log(cn_record_speedup(record)) > record->worst_log_loss;
 }
 
 // ---- The cost model

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "base/warning.h"
+#include "runtime/device.h"
 #include "runtime/target.h"
 #include "runtime/tune.h"
 

@@ -157,7 +157,7 @@ static clnet_status climb(cn_stopwatch *watch, const cn_target *target, cn_rung 
 // Races the plans that the cost model picks, wherever the two sets of costs pick differently.
 static clnet_status check_costs(cn_stopwatch *watch, const cn_entrant rivals[2],
                                 cn_record *record) {
-    for (int c = 0; c < CN_COUNT(cost_checks) && !record->lost; c++) {
+    for (int c = 0; c < CN_COUNT(cost_checks); c++) {
         if (!fits(&rivals[0].target, cost_checks[c].width))
             continue;
         step_plan steps[2];

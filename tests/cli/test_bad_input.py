@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from runner import FASHION, MLP, PES, RAMP, finish, refusal, run, saved, start
+from runner import FASHION, MLP, PES, RAMP, finish, refusal, report, run, saved, start
 
 FOR_EVER = ("--time", 1e9)
 
@@ -157,7 +157,9 @@ def test_a_full_disk_keeps_the_earlier_file(ramp):
     # The first runs out of room as it runs, and the second only as it packs.
     for seconds in (2000, 500):
         words = (*ramp, "--time", seconds, "--out", "out.npz")
-        assert "out.npz" in refusal(*words, status=1, preexec_fn=fill_the_disk)
+        found = report(*words, status=1, preexec_fn=fill_the_disk)
+        assert "out.npz" in found["save_error"]
+        assert (found["steps"] == 1000 * seconds) == (seconds == 500)
         assert Path("out.npz").read_bytes() == earlier
         assert sorted(path.name for path in Path().iterdir()) == ["out.npz", "ramp.json"]
 

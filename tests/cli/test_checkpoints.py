@@ -178,7 +178,7 @@ def test_a_full_disk_keeps_the_earlier_checkpoint():
     def limit():  # which the samples alone fit, and so do the driver's files
         resource.setrlimit(resource.RLIMIT_FSIZE, (len(earlier) + 10, len(earlier) + 10))
 
-    message = refusal(*simulate(200.01, *SAVING), status=1, preexec_fn=limit)
+    message = run(*simulate(200.01, *SAVING), status=1, preexec_fn=limit).stderr
     assert "run.ckpt" in message
     assert "cannot write" in message
     assert Path("run.ckpt").read_bytes() == earlier

@@ -14,7 +14,7 @@ TOTALS = ["steps", "launches", "bytes_to_device", "bytes_from_device"]
 
 
 @pytest.mark.parametrize(
-    "command", ["", "devices", "doctor", "simulate", "train", "sweep", "infer", "plan"]
+    "command", ["", "devices", "doctor", "simulate", "train", "sweep", "infer", "plan", "tune"]
 )
 def test_help_has_an_example_and_matches_the_manual(command):
     text = run(*command.split(), "--help").stdout

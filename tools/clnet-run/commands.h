@@ -13,6 +13,7 @@ typedef struct {
     clnet_model *model;
     clnet_data *data;
     clnet_inference *inference;
+    char *save_error; // why a result was not written; main ends with it, after the report
 } run_state;
 
 clnet_status run_self_check(run_state *run);
@@ -46,7 +47,7 @@ clnet_status check_needs_data(const run_options *options);
 clnet_status score_model(run_state *run);
 
 // The line of infer's report that says where the outputs went.
-void print_outputs_field(const run_options *options);
+void print_outputs_field(const run_state *run);
 
 // How many elements are NaN or infinite.
 int64_t count_not_finite(const clnet_array *array);
@@ -61,6 +62,10 @@ clnet_status prepare_file(run_state *run, clnet_file_kind kind);
 
 // Returns the status of a job or plan. A device's failure gains the file's name if it lacks it.
 clnet_status with_file_name(const run_state *run, clnet_status status);
+
+// If a job that has done some work could not write a file, the rest of its results must still be
+// shown. This then keeps the error for later, and returns the status that the job would have had.
+clnet_status defer_save_error(run_state *run, clnet_status status, bool has_worked);
 
 // The options that training and its plan share.
 clnet_train_options train_options_from(const run_options *options);

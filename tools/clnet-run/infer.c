@@ -64,8 +64,8 @@ static void print_output(const clnet_named_array *output) {
     printf("%s\n", elements > VALUES_SHOWN ? " ..." : "");
 }
 
-void print_outputs_field(const run_options *options) {
-    print_field("outputs", "%s", options->out ? options->out : "not saved; --out saves them");
+void print_outputs_field(const run_state *run) {
+    print_file_field(run, "outputs", run->options->out, "not saved; --out saves them");
 }
 
 static clnet_status report_calls(const run_state *run, const clnet_named_array *outputs,
@@ -88,7 +88,7 @@ static clnet_status report_calls(const run_state *run, const clnet_named_array *
         print_output(&outputs[i]);
     if (count > OUTPUTS_SHOWN)
         print_field("", "and %d more", count - OUTPUTS_SHOWN);
-    print_outputs_field(run->options);
+    print_outputs_field(run);
     if (first)
         print_field("warning",
                     "NaN or infinite values in the outputs: %" PRId64
@@ -115,8 +115,12 @@ static clnet_status call_model(run_state *run) {
     do
         TRY(clnet_inference_run(run->inference, count, inputs, &outputs));
     while (progress_update(NULL, ++done, calls) && done < calls);
-    if (options->out)
-        TRY(clnet_inference_save_outputs(run->inference, options->out));
+    clnet_status saved =
+        options->out ? clnet_inference_save_outputs(run->inference, options->out) : CLNET_OK;
+    if (saved == CLNET_ERROR_INPUT) // the path was good when the run began
+        saved = CLNET_ERROR_IO;
+    if (!has_results(defer_save_error(run, saved, true)))
+        return saved;
     TRY(report_calls(run, outputs, done < calls));
     return done < calls ? CLNET_INTERRUPTED : CLNET_OK;
 }

@@ -37,9 +37,13 @@ static clnet_status dispatch(run_state *run) {
     TRY(profile_start(options));
     TRY(clnet_usage_create(&run->usage));
     clnet_status status = commands[options->command](run);
-    if (has_results(status))
-        TRY(profile_finish(options));
-    return status;
+    clnet_status profiled = has_results(status) ? profile_finish(options) : CLNET_OK;
+    status = profiled == CLNET_OK ? status : profiled;
+    if (!run->save_error)
+        return status;
+    if (!has_results(status)) // the same full disk may have cost a plot too
+        (void)fprintf(stderr, "clnet-run: %s\n", failure_message());
+    return FAIL(CLNET_ERROR_IO, "%s", run->save_error);
 }
 
 static clnet_status conclude(clnet_status status) {

@@ -1,9 +1,11 @@
 // What the commands share.
 #include "commands.h"
 #include "gnuplot.h"
+#include "interrupt.h"
 #include "progress.h"
 #include "ranks.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -21,6 +23,7 @@ clnet_status open_device(run_state *run) {
 }
 
 void close_run(run_state *run) {
+    free(run->save_error);
     clnet_inference_destroy(run->inference);
     clnet_data_destroy(run->data);
     clnet_model_destroy(run->model);
@@ -97,4 +100,13 @@ clnet_status with_file_name(const run_state *run, clnet_status status) {
     if (status == CLNET_ERROR_DEVICE && !strstr(clnet_last_error(), run->options->file))
         failure_set("%s: %s", run->options->file, clnet_last_error());
     return status;
+}
+
+clnet_status defer_save_error(run_state *run, clnet_status status, bool has_worked) {
+    if (status != CLNET_ERROR_IO || !has_worked)
+        return status;
+    run->save_error = strdup(clnet_last_error());
+    if (!run->save_error)
+        return status;
+    return interrupt_requested() ? CLNET_INTERRUPTED : CLNET_OK;
 }

@@ -40,6 +40,14 @@ json_t *json_of_device(const clnet_device_info *device) {
                      json_of_text(device->name), "type", clnet_device_type_name(device->type));
 }
 
+json_t *with_save_error(const run_state *run, json_t *object) {
+    if (!run->save_error ||
+        json_object_set_new(object, "save_error", json_of_text(run->save_error)) == 0)
+        return object;
+    json_decref(object);
+    return NULL;
+}
+
 clnet_status print_json(json_t *object) {
     // Escapes keep a label's control characters, of which some are not ASCII, from a terminal.
     const size_t flags = JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(10);
@@ -61,6 +69,12 @@ void print_field(const char *label, const char *format, ...) {
     (void)vprintf(format, arguments);
     va_end(arguments);
     printf("\n");
+}
+
+void print_file_field(const run_state *run, const char *label, const char *path,
+                      const char *otherwise) {
+    if (path ? !run->save_error : otherwise != NULL)
+        print_field(label, "%s", path ? path : otherwise);
 }
 
 static double mebibytes(int64_t bytes) {
@@ -107,7 +121,8 @@ clnet_status print_report(const run_state *run, const clnet_report *totals, bool
     clnet_device_info info = {.size = sizeof info};
     clnet_status status = clnet_device_describe(run->device, &info);
     if (status == CLNET_OK && options->json) {
-        json_t *object = json_of_totals(run, info.reason, totals, interrupted);
+        json_t *object =
+            with_save_error(run, json_of_totals(run, info.reason, totals, interrupted));
         if (json_object_update(object, more) != 0) {
             json_decref(object);
             object = NULL;
@@ -125,6 +140,8 @@ clnet_status print_report(const run_state *run, const clnet_report *totals, bool
         print_totals(totals, interrupted);
         if (*clnet_usage_advice(run->usage))
             print_field("advice", "%s", clnet_usage_advice(run->usage));
+        if (run->save_error)
+            print_field("not saved", "%s", run->save_error);
     }
     json_decref(more);
     return status;

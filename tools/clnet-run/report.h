@@ -18,6 +18,9 @@ json_t *json_of_number(double number);
 // Frees the list and gives NULL when out of memory.
 json_t *appended(json_t *list, json_t *item);
 
+// Adds "save_error" if there was one. Frees the object and gives NULL when out of memory.
+json_t *with_save_error(const run_state *run, json_t *object);
+
 // Prints the object and frees it. NULL stands for being out of memory.
 clnet_status print_json(json_t *object);
 
@@ -28,5 +31,10 @@ clnet_status print_report(const run_state *run, const clnet_report *totals, bool
 
 // One line of a report in text.
 void print_field(const char *label, const char *format, ...) PRINTF(2);
+
+// The line that says where a job wrote something, unless it may have failed to. For a NULL `path`
+// it says `otherwise`, if that is set.
+void print_file_field(const run_state *run, const char *label, const char *path,
+                      const char *otherwise);
 
 #endif

@@ -61,7 +61,9 @@ static void print_prediction(const run_state *run, const predictions *all, int64
 
 // They come before the report, which a long list would push out of sight.
 static void print_predictions(const run_state *run, const predictions *all, int64_t count) {
-    int64_t shown = run->options->out && count > ROWS_SHOWN_IF_SAVED ? ROWS_SHOWN_IF_SAVED : count;
+    int64_t shown = run->options->out && !run->save_error && count > ROWS_SHOWN_IF_SAVED
+                        ? ROWS_SHOWN_IF_SAVED
+                        : count;
     progress_clear();
     print_field("example", "prediction");
     for (int64_t row = 0; row < shown; row++)
@@ -71,7 +73,7 @@ static void print_predictions(const run_state *run, const predictions *all, int6
     printf("\n");
 }
 
-static clnet_status evaluate(const run_state *run, const predictions *all, bool has_targets) {
+static clnet_status evaluate(run_state *run, const predictions *all, bool has_targets) {
     const run_options *options = run->options;
     const clnet_evaluate_options job = {.size = sizeof job,
                                         .batch = options->batch,
@@ -88,6 +90,7 @@ static clnet_status evaluate(const run_state *run, const predictions *all, bool 
     clnet_score score = {.size = sizeof score};
     clnet_report totals = {.size = sizeof totals};
     clnet_status status = clnet_evaluate(run->device, run->model, run->data, &job, &score, &totals);
+    status = defer_save_error(run, status, score.examples > 0);
     if (!has_results(status))
         return status;
     if (all->outputs && !options->json)
@@ -104,7 +107,7 @@ static clnet_status evaluate(const run_state *run, const predictions *all, bool 
         print_field("loss", "%.4g on %" PRId64 " test examples", score.loss, score.examples);
     if (!isnan(score.accuracy))
         print_field("accuracy", "%.2f%%", 100 * score.accuracy);
-    print_outputs_field(options);
+    print_outputs_field(run);
     if (not_finite > 0)
         print_field("warning", "NaN or infinite values in the outputs: %" PRId64 NOT_FINITE_ADVICE,
                     not_finite);

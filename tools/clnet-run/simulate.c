@@ -24,6 +24,7 @@ static clnet_status simulate(run_state *run, probe_plot *plot) {
     TRY(ranks_meet());
     clnet_status status =
         clnet_simulate(run->device, run->network, options->seconds, &job, &totals);
+    status = defer_save_error(run, status, totals.steps + totals.restored_steps > 0);
     if (!has_results(status))
         return status;
     double seconds =
@@ -32,8 +33,8 @@ static clnet_status simulate(run_state *run, probe_plot *plot) {
                      json_pack("{sf}", "simulated_seconds", seconds)));
     if (!options->json) {
         print_field("simulated", "%.10g s", seconds);
-        print_field("probes", "%s", options->out ? options->out : "not saved; --out saves them");
-        if (options->checkpoint)
+        print_file_field(run, "probes", options->out, "not saved; --out saves them");
+        if (options->checkpoint && !run->save_error)
             print_field("state", "%s; --resume goes on from it", options->checkpoint);
     }
     if (plot)

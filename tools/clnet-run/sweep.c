@@ -45,10 +45,12 @@ static clnet_status read_ranking(sweep_results *results) {
     return CLNET_OK;
 }
 
-static const char *fate_of_best(const run_options *options, const sweep_results *results) {
-    if (!results->ranking)
-        return "not saved, since no network had a result yet";
-    return options->out ? options->out : "not saved; --out saves the best network";
+static void print_fate_of_best(const run_state *run, const sweep_results *results) {
+    if (results->ranking)
+        print_file_field(run, "model", run->options->out,
+                         "not saved; --out saves the best network");
+    else
+        print_field("model", "not saved, since no network had a result yet");
 }
 
 static clnet_status sweep(run_state *run, sweep_results *results) {
@@ -60,19 +62,17 @@ static clnet_status sweep(run_state *run, sweep_results *results) {
     clnet_report totals = {.size = sizeof totals};
     TRY(ranks_meet());
     clnet_status status = clnet_sweep(run->device, run->data, &job, &results->ranking, &totals);
-    if (!has_results(status) && !results->ranking)
+    status = defer_save_error(run, status, results->ranking != NULL);
+    if (!has_results(status))
         return status;
     TRY(read_ranking(results));
     progress_clear();
     if (!options->json)
         ranking_print(results);
-    // The best network could not be saved, but the table still says how to train it again.
-    if (!has_results(status))
-        return status;
     TRY(print_report(run, &totals, status == CLNET_INTERRUPTED,
                      options->json ? json_of_ranking(results) : NULL));
     if (!options->json)
-        print_field("model", "%s", fate_of_best(options, results));
+        print_fate_of_best(run, results);
     if (options->plot)
         TRY(ranking_plot_draw(results, options->plot));
     if (options->plot && !options->json)

@@ -90,7 +90,7 @@ static json_t *json_of_run(const history *past, const clnet_train_summary *summa
     // clang-format on
 }
 
-static void print_run(const run_options *options, const history *past,
+static void print_run(const run_state *run, const history *past,
                       const clnet_train_summary *summary) {
     print_field("data", "%s; %.1f%% of the time was spent waiting for it",
                 summary->streamed ? "streamed" : "held on the device",
@@ -98,11 +98,11 @@ static void print_run(const run_options *options, const history *past,
     if (past->count > 0)
         print_field("epoch", "%s%s", summarise(&past->epochs[past->count - 1]).text,
                     summary->stopped_early ? "; stopped early" : "");
-    if (summary->best_epoch > 0)
+    // A checkpoint that fails ends the run before its epoch is announced.
+    if (summary->best_epoch > 0 && (size_t)summary->best_epoch <= past->count)
         print_field("kept", "epoch %s", summarise(&past->epochs[summary->best_epoch - 1]).text);
-    print_field("weights", "%s", options->out ? options->out : "not saved; --out saves them");
-    if (options->log)
-        print_field("log", "%s", options->log);
+    print_file_field(run, "weights", run->options->out, "not saved; --out saves them");
+    print_file_field(run, "log", run->options->log, NULL);
 }
 
 // AdamW has a decay by default, and with none it is Adam.
@@ -161,13 +161,14 @@ static clnet_status train(run_state *run, history *past) {
     clnet_report totals = {.size = sizeof totals};
     TRY(ranks_meet());
     clnet_status status = clnet_train(run->device, run->model, run->data, &job, &totals);
+    status = defer_save_error(run, status, totals.steps + totals.restored_steps > 0);
     if (!has_results(status))
         return with_file_name(run, status);
     if (past->out_of_memory)
         return OUT_OF_MEMORY();
     TRY(print_report(run, &totals, status == CLNET_INTERRUPTED, json_of_run(past, &summary)));
     if (!options->json)
-        print_run(options, past, &summary);
+        print_run(run, past, &summary);
     if (options->plot)
         TRY(curve_plot_draw(past->epochs, past->count, options->plot));
     if (options->plot && !options->json)

@@ -58,9 +58,10 @@ static clnet_status print_as_json(const run_state *run, const clnet_tuning *tuni
         clnet_tuned_constant one = constant_at(tuning, i);
         constants = appended(constants, json_of_constant(&one));
     }
-    return print_json(json_pack("{so sb so so}", "devices", json_of_workers(run), "tuned",
-                                clnet_device_is_tuned(run->device), "file",
-                                path ? json_of_text(path) : json_null(), "constants", constants));
+    return print_json(with_save_error(
+        run, json_pack("{so sb so so}", "devices", json_of_workers(run), "tuned",
+                       clnet_device_is_tuned(run->device), "file",
+                       path ? json_of_text(path) : json_null(), "constants", constants)));
 }
 
 static clnet_status forget(const run_state *run, const char *path) {
@@ -73,15 +74,16 @@ static clnet_status forget(const run_state *run, const char *path) {
     return CLNET_OK;
 }
 
-static clnet_status show(const run_state *run, const clnet_tuning *tuning, const char *path,
-                         bool failed) {
+static clnet_status show(const run_state *run, const clnet_tuning *tuning, const char *path) {
     progress_clear();
     if (run->options->json)
         return print_as_json(run, tuning, path);
     bool changed = print_table(tuning);
     print_workers(run);
-    if (failed || !path)
-        print_field("tuning", "not stored%s", failed ? "" : ", since this was a dry run");
+    if (run->save_error)
+        print_field("not saved", "%s", run->save_error);
+    else if (!path)
+        print_field("tuning", "not stored, since this was a dry run");
     else if (!changed)
         print_field("tuning", "none is stored, since nothing beat the defaults beyond noise");
     else if (clnet_device_is_tuned(run->device))
@@ -91,7 +93,7 @@ static clnet_status show(const run_state *run, const clnet_tuning *tuning, const
     return CLNET_OK;
 }
 
-static clnet_status measure(const run_state *run, const char *path) {
+static clnet_status measure(run_state *run, const char *path) {
     // Half a tuning is worth nothing, so an interrupt need not wait for a compiler.
     interrupt_always_ends("clnet-run: interrupted, so the stored tuning is as it was\n");
     progress_count_in("programs", 1);
@@ -99,9 +101,11 @@ static clnet_status measure(const run_state *run, const char *path) {
         .size = sizeof job, .dry_run = run->options->dry_run, .on_progress = progress_update};
     clnet_tuning *tuning = NULL;
     clnet_status status = clnet_tune(run->device, &job, &tuning);
-    clnet_status shown = tuning ? show(run, tuning, path, status != CLNET_OK) : CLNET_OK;
+    status = defer_save_error(run, status, tuning != NULL);
+    if (status == CLNET_OK)
+        status = show(run, tuning, path);
     clnet_tuning_destroy(tuning);
-    return status == CLNET_OK ? shown : status;
+    return status;
 }
 
 clnet_status run_tune(run_state *run) {
