@@ -13,6 +13,7 @@ from runner import FASHION, ROOT
 
 SMALL_FASHION = "fashion-mnist"
 IMAGES = 256
+PROGRAM = "#include <clnet/clnet.h>\nint main(void) { return !clnet_version(); }\n"
 
 
 def write_model_and_arrays(random):
@@ -66,6 +67,7 @@ def write_stand_ins():
     random = np.random.default_rng(0)
     for folder in ("examples", "include"):
         shutil.copytree(ROOT / folder, folder)
+    Path("program.c").write_text(PROGRAM)
     write_model_and_arrays(random)
     write_tables(random)
     write_fashion()

@@ -122,7 +122,8 @@ def faults_of(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_a_page_has_no_fault(page):
-    assert faults_of(page) == []
+    faults = faults_of(page)
+    assert not faults, "\n".join(faults)
 
 
 @pytest.mark.parametrize(
