@@ -25,6 +25,7 @@ def reader(readers_folder, prefix, monkeypatch):
     # CI may be root, on one core.
     for name in ("ALLOW_RUN_AS_ROOT", "ALLOW_RUN_AS_ROOT_CONFIRM", "MCA_rmaps_base_oversubscribe"):
         monkeypatch.setenv(f"OMPI_{name}", "1")
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:nengo")  # as in pyproject.toml
     return Reader()
 
 

@@ -12,6 +12,7 @@ from runners import HERE, RUNNERS, model_of, shell
 OPTION = r"(?<![\w-])--[a-z][a-z-]*"
 # Of mpirun, CMake and the test plugin for Nengo.
 OTHERS_OPTIONS = {"--bind-to", "--map-by", "--mca", "--prefix", "--slow"}
+INSTALLS = re.compile(r"\b(sudo\b|apt\b|install\b|tools/)")
 TRACKED = r"(?<![\w/.-])(?:\.ci|cmake|docs|examples|kernels_cl|src|tests|tools|python)/[\w./-]*"
 
 
@@ -65,8 +66,8 @@ def unrun_blocks(page):
         elif not block.reason:
             if block.language not in RUNNERS:
                 yield f'{block.place}: nothing runs "{block.language}", and no reason is given'
-            elif block.language == "sh" and re.search(r"\b(sudo|apt|install)\b", block.text):
-                yield f"{block.place}: it would change the machine, so it needs a reason"
+            elif block.language == "sh" and any(map(INSTALLS.search, lines_of(block.text))):
+                yield f"{block.place}: it may install or build, so it needs a reason"
 
 
 def unknown_options(line):
