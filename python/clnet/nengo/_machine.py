@@ -101,6 +101,9 @@ class Machine:
         signals = self.signals
         if signals.watched:
             signals.push()
+        if finish:
+            for recording in self.recordings:
+                recording.expect(count)
         engine = self.engine
         try:
             engine.advance(count, progress)

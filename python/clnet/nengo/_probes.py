@@ -1,5 +1,6 @@
 """The samples of a model's probes, and `sim.data`."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +12,9 @@ from nengo.simulator import SimulationData
 
 from .._arrays import Array
 from ._host import size_of, spans
+
+# A very long run may be meant to end with Ctrl-C, so it gets no more than this beforehand.
+MOST_EXPECTED_ELEMENTS = 1 << 24
 
 
 def sampled(numbers: Array, period: float) -> Array:
@@ -46,6 +50,11 @@ class Recording:
             larger = np.empty((size, *self._samples.shape[1:]), self._samples.dtype)
             larger[: self._count] = self._samples[: self._count]
             self._samples = larger
+
+    def expect(self, steps: int) -> None:
+        """Makes room for a run at once, which saves moving its samples as they come."""
+        most = MOST_EXPECTED_ELEMENTS // max(1, math.prod(self._samples.shape[1:]))
+        self.reserve(min(math.ceil(steps / self.period), most))
 
     def add(self, first: int, stride: int, samples: Array) -> None:
         """Takes [sample, replica, column], of the steps first, first + stride and so on."""
