@@ -1,8 +1,8 @@
 #include "front/equations_tokens.h"
 
 #include "base/numbers.h"
+#include "base/plain_locale.h"
 
-#include <locale.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -51,14 +51,11 @@ static clnet_status read_word(cn_token *token) {
 }
 
 static clnet_status read_number(cn_token *token) {
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain)
-        return CN_OUT_OF_MEMORY();
-    locale_t own = uselocale(plain);
+    locale_t own = (locale_t)0;
+    CN_TRY(cn_plain_locale_begin(&own));
     char *end = NULL;
     token->number = strtod(token->start, &end);
-    uselocale(own);
-    freelocale(plain);
+    cn_plain_locale_end(own);
 
     size_t trailing = strspn(end, LETTERS DIGITS ".");
     token->kind = CN_TOKEN_NUMBER;

@@ -1,5 +1,6 @@
 #include "io/json_document.h"
 
+#include "base/plain_locale.h"
 #include "io/encoding.h"
 #include "io/file.h"
 #include "io/foreign.h"
@@ -109,10 +110,13 @@ clnet_status cn_document_parse(cn_document *document) {
     CN_TRY(text.bytes ? make_plain_utf8(document, &text) : CLNET_ERROR_MEMORY);
     if (text.length == 0)
         return CN_FAIL(CLNET_ERROR_INPUT, "it is empty");
+    locale_t own = (locale_t)0;
+    CN_TRY(cn_plain_locale_begin(&own));
     json_error_t error;
     errno = 0; // Jansson mostly reports a failed allocation as bad syntax, or not at all
     document->root = json_loadb(text.bytes, text.length,
                                 JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, &error);
+    cn_plain_locale_end(own);
     if (!document->root && (errno == ENOMEM || json_error_code(&error) == json_error_out_of_memory))
         return CN_OUT_OF_MEMORY();
     if (!document->root)

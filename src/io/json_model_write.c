@@ -4,6 +4,7 @@
 // refuse a NULL, so one status gathers every failure, and errno tells the two apart.
 #include "io/json_model.h"
 
+#include "base/plain_locale.h"
 #include "front/layer.h"
 #include "front/network.h"
 
@@ -170,6 +171,8 @@ static char *dump(writer *w, const json_t *json, size_t precision) {
 
 // Takes over `json`. Fifteen digits show 0.1 as it was written, and are used if they lose nothing.
 static void add(writer *w, const char *before, json_t *json) {
+    locale_t own = (locale_t)0;
+    expect(w, cn_plain_locale_begin(&own) == CLNET_OK);
     char *text = dump(w, json, 15);
     json_t *again = w->status == CLNET_OK ? json_loads(text, JSON_DECODE_ANY, NULL) : NULL;
     expect(w, again);
@@ -177,6 +180,8 @@ static void add(writer *w, const char *before, json_t *json) {
         free(text);
         text = dump(w, json, 17);
     }
+    if (own)
+        cn_plain_locale_end(own);
     cn_text_add(&w->text, "%s%s", before, text ? text : "");
     free(text);
     json_decref(again);

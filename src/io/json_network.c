@@ -1,6 +1,7 @@
 // Reads a spiking network from JSON, through the public builders. See docs/networks.md.
 #include "io/json_network.h"
 
+#include "base/plain_locale.h"
 #include "front/network_equations.h"
 #include "io/json_numbers.h"
 #include "io/json_parameters.h"
@@ -34,12 +35,16 @@ clnet_status cn_json_statements(cn_document *document, json_t *json, void *place
     return join_texts(document, json, "", "\n", "", place);
 }
 
-// A number as the text of an expression. Jansson writes it exactly, whatever the locale.
+// A number as the text of an expression. Jansson writes it exactly.
 static json_t *as_expression(json_t *json) {
     char digits[64] = "";
     if (!json_is_number(json))
         return json_incref(json);
+    locale_t own = (locale_t)0;
+    if (cn_plain_locale_begin(&own) != CLNET_OK)
+        return NULL;
     size_t length = json_dumpb(json, digits, sizeof digits - 1, JSON_ENCODE_ANY);
+    cn_plain_locale_end(own);
     return length > 0 && length < sizeof digits ? json_string(digits) : NULL;
 }
 
