@@ -9,6 +9,8 @@
 // Keeps sums and products of a window's numbers far from overflow.
 enum { LARGEST_SETTING = 1 << 24 };
 
+enum { MOST_WAITING = 2 }; // operations that move from before a max pool to after it
+
 typedef struct {
     cn_window over;
     int rank; // of the window
@@ -165,19 +167,33 @@ static bool stays_on(const sliding *s, const cn_shape *x, const cn_shape *y, boo
     return stays;
 }
 
-static clnet_value largest(clnet_graph *graph, const sliding *s, clnet_value x, cn_shape shape) {
+// Whether x adds a number for each channel or example to the array that is its first operand.
+static bool adds_bias(const clnet_graph *graph, const cn_node *x) {
+    if (x->op != CN_MAP || x->scalar != CN_ADD || !cn_type_is_float(x->type))
+        return false;
+    const cn_shape *bias = &cn_node_at(graph, x->inputs[1])->shape;
+    bool adds = cn_shape_equal(&cn_node_at(graph, x->inputs[0])->shape, &x->shape);
+    for (int axis = (int)cn_max(0, bias->rank - (x->shape.rank - 2)); axis < bias->rank; axis++)
+        adds &= bias->dims[axis] == 1;
+    return adds;
+}
+
+static clnet_value largest(clnet_graph *graph, const sliding *s, clnet_value x, cn_shape shape,
+                           int waiting) {
     const cn_node *node = cn_node_at(graph, x);
     double floor = 0;
-    // A relu gives the same after the pool as before it, on a fraction of the elements.
+    // A relu or a bias gives the same after the pool as before it, on a fraction of the elements.
     bool floors = node->op == CN_MAP && node->scalar == CN_MAX &&
                   cn_node_at(graph, node->inputs[1])->shape.rank == 0 &&
-                  cn_literal_value(graph, node->inputs[1], &floor) &&
-                  stays_on(s, &node->shape, &shape, false);
-    x = floors ? node->inputs[0] : x;
+                  cn_literal_value(graph, node->inputs[1], &floor);
+    bool waits = (floors || adds_bias(graph, node)) && stays_on(s, &node->shape, &shape, false);
+    if (waits && waiting < MOST_WAITING)
+        return cn_binary(graph, node->scalar,
+                         largest(graph, s, node->inputs[0], shape, waiting + 1), node->inputs[1]);
     if (cn_type_size(node->type) == 1)
         x = clnet_cast(graph, x, CLNET_I32);
     x = cn_window_node(graph, CN_WINDOW_MAX, &s->over, x, CLNET_NO_VALUE, shape);
-    return clnet_cast(graph, floors ? cn_binary(graph, CN_MAX, x, node->inputs[1]) : x, node->type);
+    return clnet_cast(graph, x, node->type);
 }
 
 // The weights of a convolution that adds up each channel by itself.
@@ -211,7 +227,7 @@ clnet_value clnet_pool(clnet_graph *graph, clnet_pooling pooling, clnet_value x,
     if (!read_window(graph, &source, NULL, window, &s) || !slide(graph, &s, &shape))
         return CLNET_NO_VALUE;
     switch (pooling) {
-    case CLNET_POOL_MAX: return largest(graph, &s, x, shape);
+    case CLNET_POOL_MAX: return largest(graph, &s, x, shape, 0);
     case CLNET_POOL_SUM: return summed(graph, s, x, shape);
     case CLNET_POOL_MEAN:
         x = summed(graph, s, x, shape);
