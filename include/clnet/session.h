@@ -14,6 +14,7 @@ typedef enum clnet_schedule {
     CLNET_SCHEDULE_RESIDENT = 1, // one work-group for each replica, many steps in a launch
     CLNET_SCHEDULE_WIDE = 2,     // one launch for each level, across all compute units
     CLNET_SCHEDULE_NO_BATCH = 3, // one launch for each operation, with no fusion
+    CLNET_SCHEDULE_SLICED = 4,   // on a CPU, chains of operations take a slice of a batch at a time
 } clnet_schedule;
 
 typedef struct clnet_session_options {

@@ -31,7 +31,7 @@ DEVICE_TYPES = ("other", "cpu", "gpu")
 TYPES = ("f32", "f64", "i32", "i64", "u8", "bool")
 REDUCTIONS = ("sum", "product", "max", "min")
 DISTRIBUTIONS = ("uniform", "normal")
-SCHEDULES = ("auto", "resident", "wide", "no-batch")
+SCHEDULES = ("auto", "resident", "wide", "no-batch", "sliced")
 PLAN_FORMATS = ("summary", "source", "dot")
 LIMITS = ("none", "kernels", "occupancy", "launches", "transfers", "host")
 

@@ -16,7 +16,7 @@ from ._graph import Graph, Layout
 from ._handles import Handle
 from ._library import FilePath, check, choice, decoded, encoded, fail, lib, seed_of, whole
 
-Schedule = Literal["auto", "resident", "wide", "no-batch"]
+Schedule = Literal["auto", "resident", "wide", "no-batch", "sliced"]
 
 
 def session_options(seed: int, schedule: Schedule) -> _abi.SessionOptions:

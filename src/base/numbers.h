@@ -30,6 +30,10 @@ static inline int64_t cn_divide_up(int64_t a, int64_t b) {
     return a / b + (a % b > 0);
 }
 
+static inline int64_t cn_divide_down(int64_t a, int64_t b) {
+    return a / b - (a % b < 0);
+}
+
 static inline int64_t cn_round_up(int64_t a, int64_t multiple) {
     return cn_divide_up(a, multiple) * multiple;
 }

@@ -74,7 +74,9 @@ static const char *say_movement(const site *s, int first_axis, int end_axis) {
     cn_text text = {0};
     for (int axis = first_axis; axis < end_axis; axis++) {
         const char *stride = stride_along(s, axis);
-        if (strcmp(stride, "0") != 0)
+        if (axis == 0 && s->access.by_group)
+            cn_text_add(&text, " + (position)get_group_id(0) * %s", stride);
+        else if (strcmp(stride, "0") != 0)
             cn_text_add(&text, strcmp(stride, "1") == 0 ? " + i%d%.0s" : " + i%d * %s", axis,
                         stride);
     }

@@ -180,6 +180,9 @@ static void add_level(emitter *e, cn_text *text, const cn_launch *launch, int fi
                            "$groups, ($share + 1) * $units / $groups);\n";
         if (launch->kind == CN_LAUNCH_SERIAL)
             form = "$body(BODY_ARGUMENTS, table, 0, $units);\n";
+        else if (launch->kind == CN_LAUNCH_SLICED)
+            form = "$body(BODY_ARGUMENTS, table, slice * ($units / $groups), (slice + 1) * ($units "
+                   "/ $groups));\n";
         else if (stage->units == stage->groups)
             form = "if ($share < $groups)\n$body(BODY_ARGUMENTS, table, $share, $share + 1);\n";
         const char *share = cn_say(writer, "((group + %" PRId64 ") %% %" PRId64 ")",
@@ -196,10 +199,15 @@ static void add_level(emitter *e, cn_text *text, const cn_launch *launch, int fi
 
 static cn_call call_written_out(emitter *e, const cn_launch *launch) {
     cn_text text = {0};
-    cn_text_add(&text, "%s {\n",
-                e->routine->resident
-                    ? "for (long step = first_step; step < first_step + steps; step++)"
-                    : "const long step = first_step;\nif (steps > 0)");
+    if (e->routine->resident)
+        cn_text_add(&text, "for (long step = first_step; step < first_step + steps; step++) {\n");
+    else if (launch->kind == CN_LAUNCH_SLICED)
+        cn_text_add(&text,
+                    "const long step = first_step;\nfor (position slice = group; steps > 0 && "
+                    "slice < %" PRId64 "; slice += %" PRId64 ") {\n",
+                    e->routine->stages.items[launch->first_stage].groups, launch->groups);
+    else
+        cn_text_add(&text, "const long step = first_step;\nif (steps > 0) {\n");
     for (int first = launch->first_stage, end = 0; first < launch->end_stage; first = end) {
         end = cn_level_end(e->routine, first, launch->end_stage);
         add_level(e, &text, launch, first, end);

@@ -85,7 +85,7 @@ clnet_status cn_sweep_options_read(const clnet_sweep_options *given, clnet_sweep
         return CN_FAIL(CLNET_ERROR_INPUT, "the patience cannot be %" PRId64, options->patience);
     if ((unsigned)options->loss > CLNET_LOSS_SQUARED_ERROR)
         return CN_FAIL(CLNET_ERROR_INPUT, "%d is not a clnet_loss", (int)options->loss);
-    if ((unsigned)options->schedule > CLNET_SCHEDULE_NO_BATCH)
+    if ((unsigned)options->schedule > CLNET_SCHEDULE_SLICED)
         return CN_FAIL(CLNET_ERROR_INPUT, "%d is not a clnet_schedule", (int)options->schedule);
     if (!isfinite(options->scale))
         return CN_FAIL(CLNET_ERROR_INPUT, "the scale must be finite");
@@ -181,7 +181,7 @@ clnet_status cn_sweep_count_loners(const cn_sweep_run *run, cn_member *const *me
     // Each loner's shape is compiled apart, which only a clear gain repays.
     enum { LAUNCHES_PER_LAYER = 4, LEAST_GAIN = 2 };
     clnet_schedule schedule = run->options->schedule;
-    *loners = schedule == CLNET_SCHEDULE_WIDE || schedule == CLNET_SCHEDULE_NO_BATCH ? count : 0;
+    *loners = schedule == CLNET_SCHEDULE_AUTO || schedule == CLNET_SCHEDULE_RESIDENT ? 0 : count;
     if (schedule != CLNET_SCHEDULE_AUTO || count == 0)
         return CLNET_OK;
     cn_target target;

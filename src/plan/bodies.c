@@ -61,7 +61,7 @@ static clnet_status describe(const cn_plan *plan, const cn_stage *stage, cn_aren
                        in->last_only};
         if (in->access >= 0) {
             const cn_access *access = &stage->accesses.items[in->access];
-            words[6] = (int)access->lanes;
+            words[6] = 2 * (int)access->lanes + access->by_group;
             if (access->buffer != CN_NO_BUFFER)
                 words[7] = (int)plan->buffers.items[access->buffer].pool;
         }

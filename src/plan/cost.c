@@ -39,6 +39,7 @@ cn_reach cn_reach_of(const cn_stage *stage, const cn_instruction *instruction) {
         // The last part of a split reduction may be short, so count its terms as one axis.
         if (stage->split_terms && rank_at(stage, instruction) > stage->kept)
             extent = axis == 0 ? 1 : axis == stage->kept ? stage->split_terms : extent;
+        extent = axis == 0 && access->by_group ? stage->slice_groups : extent;
         int64_t way = access->strides[axis] * (extent - 1);
         *(way < 0 ? &reach.first : &reach.last) += way;
     }

@@ -22,10 +22,15 @@ static int64_t row_pitch(const cn_plan *plan, const cn_buffer *buffer) {
     return cn_round_up(buffer->row, width);
 }
 
+void cn_resize_array(const cn_plan *plan, cn_buffer *array, int64_t rows) {
+    int64_t padded = cn_round_up(rows * array->pitch, plan->target.vector_width);
+    array->rows = rows;
+    array->bytes = cn_round_up(padded * cn_type_size(array->type), LINE_BYTES);
+}
+
 clnet_status cn_add_array(cn_plan *plan, cn_buffer array, int *index) {
     array.pitch = row_pitch(plan, &array);
-    int64_t padded = cn_round_up(array.rows * array.pitch, plan->target.vector_width);
-    array.bytes = cn_round_up(padded * cn_type_size(array.type), LINE_BYTES);
+    cn_resize_array(plan, &array, array.rows);
     *index = plan->buffers.count;
     return CN_PUSH(&plan->arena, plan->buffers, array);
 }
@@ -60,9 +65,15 @@ clnet_status cn_place_stored(cn_plan *plan) {
     plan->unpadded = CN_NEW(&plan->arena, bool, graph->nodes.count);
     if (!plan->buffer_of || !plan->unpadded)
         return CLNET_ERROR_MEMORY;
-    for (clnet_value value = 1; value < graph->nodes.count; value++)
-        if (cn_node_at(graph, value)->op == CN_RESHAPE)
-            plan->unpadded[cn_node_at(graph, value)->inputs[0]] = true;
+    for (clnet_value value = 1; value < graph->nodes.count; value++) {
+        const cn_node *node = cn_node_at(graph, value);
+        if (node->op != CN_RESHAPE)
+            continue;
+        if (cn_node_at(graph, node->inputs[0])->op == CN_VIEW)
+            return CN_FAIL(CLNET_ERROR_INTERNAL, "lowering left a reshape of a view at \"%s\"",
+                           node->name);
+        plan->unpadded[node->inputs[0]] = true;
+    }
     // Arrays of a kind lie together, so they go up in few transfers.
     static const cn_op kinds[] = {CN_INPUT, CN_CONSTANT, CN_STATE};
     for (int kind = 0; kind < CN_COUNT(kinds); kind++) {
@@ -151,8 +162,8 @@ static clnet_status pack(cn_plan *plan, cn_routine_plan *routine, int first_buff
                 lives[access->buffer - first_buffer].last_stage = stage;
     heap space = {0};
     for (int first = 0, end = 0; first < routine->stages.count; first = end) {
-        end = cn_level_end(routine, first, routine->stages.count);
-        // A level's stages may run at once, so nothing is freed until all have their memory.
+        end = cn_overlap_end(routine, first);
+        // These stages may run at once, so nothing is freed until all have their memory.
         for (int freeing = 0; freeing < 2; freeing++) {
             for (int stage = first; stage < end; stage++) {
                 CN_EACH (access, stages[stage].accesses) {

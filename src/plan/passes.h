@@ -23,6 +23,9 @@ clnet_status cn_add_buffer(cn_plan *plan, cn_pool pool, clnet_value value, int *
 // The same for any rows. It works out the pitch and the bytes.
 clnet_status cn_add_array(cn_plan *plan, cn_buffer array, int *index);
 
+// Gives a buffer that has no offset yet another number of rows.
+void cn_resize_array(const cn_plan *plan, cn_buffer *array, int64_t rows);
+
 // Gives offsets to a routine's scratch buffers, which start at `first_buffer`, by lifetime.
 clnet_status cn_pack_scratch(cn_plan *plan, cn_routine_plan *routine, int first_buffer);
 
@@ -115,6 +118,14 @@ void cn_tile(const cn_plan *plan, cn_stage *stage, int64_t wanted_groups, int mo
 
 // Makes `stage` reduce about `count` parts of its terms, and fills `finish`, which must follow it.
 clnet_status cn_split_reduction(cn_plan *plan, cn_stage *stage, int64_t count, cn_stage *finish);
+
+// Gives `stage` a new first axis, which counts `count` equal parts of a kept one.
+void cn_split_axis(cn_stage *stage, int axis, int64_t count);
+
+// ---- slices.c
+
+// Finds a routine's chains, slices their stages, and moves all others before or after them.
+clnet_status cn_slice_chains(cn_plan *plan, cn_routine_plan *routine);
 
 // ---- buckets.c
 

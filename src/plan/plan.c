@@ -15,13 +15,15 @@ static cn_product_rules product_rules(const cn_plan *plan, int64_t replicas) {
                                   .least_work = 2048,
                                   .library_from = target->clblast_from,
                                   .wanted_outputs = units > 1 ? 1024 * units : 1,
-                                  .cached_terms = 1024};
+                                  .cached_terms = 1024,
+                                  .winograd_cost = target->winograd_cost};
     // A tiled product on a GPU needs a launch of its own, so it has to be worth one.
     return (cn_product_rules){.least_side = 16,
                               .least_work =
                                   plan->schedule == CLNET_SCHEDULE_RESIDENT ? INT64_MAX : 1 << 18,
                               .library_from = target->clblast_from,
-                              .wanted_outputs = 2048 * units};
+                              .wanted_outputs = 2048 * units,
+                              .winograd_cost = target->winograd_cost};
 }
 
 static clnet_status prepare_graph(cn_plan *plan, const clnet_graph *graph) {
@@ -62,6 +64,7 @@ static clnet_status plan_routine(cn_plan *plan, int index, cn_arena *arena) {
     if (unfused)
         CN_TRY(cn_fuse(plan, index, unfused, arena, &fusion));
     CN_TRY(cn_build_stages(plan, index, &fusion, arena));
+    CN_TRY(cn_slice_chains(plan, routine));
     CN_TRY(cn_schedule(plan, routine));
     CN_TRY(cn_mark_last_step(plan, routine, arena));
     CN_TRY(cn_pack_scratch(plan, routine, first_scratch_buffer));
@@ -145,7 +148,7 @@ static clnet_status make_plan(cn_plan *plan, const clnet_graph *graph) {
 clnet_status cn_plan_create(const clnet_graph *graph, const cn_target *target,
                             clnet_schedule schedule, cn_plan **plan) {
     *plan = NULL;
-    if ((unsigned)schedule > CLNET_SCHEDULE_NO_BATCH)
+    if ((unsigned)schedule > CLNET_SCHEDULE_SLICED)
         return CN_FAIL(CLNET_ERROR_INPUT, "%d is not a clnet_schedule", (int)schedule);
     cn_plan *made = calloc(1, sizeof *made);
     if (!made)

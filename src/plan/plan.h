@@ -42,6 +42,7 @@ static inline int64_t cn_dense_bytes(const cn_buffer *buffer) {
 typedef enum {
     CN_LAUNCH_SERIAL,  // one group for each replica runs its levels in turn
     CN_LAUNCH_WIDE,    // many groups share the stages of one level
+    CN_LAUNCH_SLICED,  // CPU shape: each group takes one slice after another through all its levels
     CN_LAUNCH_PRODUCT, // GPU shape: tiled products of one body
     CN_LAUNCH_CLBLAST,
 } cn_launch_kind;
@@ -165,6 +166,16 @@ static inline bool cn_is_gpu_product(const cn_plan *plan, const cn_stage *stage)
 static inline int cn_level_end(const cn_routine_plan *routine, int first, int end) {
     int next = first;
     while (next < end && routine->stages.items[next].level == routine->stages.items[first].level)
+        next++;
+    return next;
+}
+
+// The end of the stages from `first` on that may all run at once: its chain, or else its level.
+static inline int cn_overlap_end(const cn_routine_plan *routine, int first) {
+    const cn_stage *stages = routine->stages.items;
+    int next = cn_level_end(routine, first, routine->stages.count);
+    while (stages[first].chain && next < routine->stages.count &&
+           stages[next].chain == stages[first].chain)
         next++;
     return next;
 }

@@ -18,6 +18,7 @@ const char *cn_launch_kind_name(cn_launch_kind kind) {
     switch (kind) {
     case CN_LAUNCH_SERIAL: return "serial";
     case CN_LAUNCH_WIDE: return "wide";
+    case CN_LAUNCH_SLICED: return "sliced";
     case CN_LAUNCH_PRODUCT: return "tiled product";
     case CN_LAUNCH_CLBLAST: return "CLBlast";
     }

@@ -56,8 +56,8 @@ static void tile_wide(const cn_plan *plan, cn_stage *stage) {
 
 // Into how many parts a reduction is worth splitting. Fewer than 2 leaves it whole.
 static int64_t parts_worth_making(const cn_plan *plan, cn_stage *stage) {
-    if (stage->kind != CN_STAGE_REDUCE || plan->schedule == CLNET_SCHEDULE_RESIDENT ||
-        plan->schedule == CLNET_SCHEDULE_NO_BATCH)
+    if (stage->kind != CN_STAGE_REDUCE || stage->chain ||
+        plan->schedule == CLNET_SCHEDULE_RESIDENT || plan->schedule == CLNET_SCHEDULE_NO_BATCH)
         return 1;
     tile_wide(plan, stage);
     double seconds = stage_seconds(plan, stage);
@@ -93,6 +93,18 @@ static clnet_status split_long_reductions(cn_plan *plan, cn_routine_plan *routin
     return CLNET_OK;
 }
 
+static level_cost cost_chain(const cn_plan *plan, cn_routine_plan *routine, int first, int end) {
+    level_cost chain = {first, end, INFINITY, .wide_seconds = plan->target.launch_seconds};
+    for (int i = first; i < end; i++) {
+        cn_stage *stage = &routine->stages.items[i];
+        cn_tile(plan, stage, 1, 1);
+        stage->groups = stage->extents[0];
+        chain.wide_seconds +=
+            stage_seconds(plan, stage) * (double)plan->graph->replicas / plan->target.compute_units;
+    }
+    return chain;
+}
+
 static level_cost cost_level(const cn_plan *plan, cn_routine_plan *routine, int first, int end) {
     const cn_target *target = &plan->target;
     double replicas = (double)plan->graph->replicas;
@@ -124,7 +136,7 @@ static level_cost cost_level(const cn_plan *plan, cn_routine_plan *routine, int 
 // Marks the cheapest mix of serial and wide levels, and returns its time for one step.
 static double choose_mix(const cn_plan *plan, level_cost *levels, int count) {
     bool may_be_serial =
-        plan->schedule == CLNET_SCHEDULE_AUTO || plan->schedule == CLNET_SCHEDULE_RESIDENT;
+        plan->schedule != CLNET_SCHEDULE_WIDE && plan->schedule != CLNET_SCHEDULE_NO_BATCH;
     double launch = plan->target.launch_seconds;
     double best[2] = {0, INFINITY};
     double resident = may_be_serial ? 0 : INFINITY;
@@ -207,6 +219,10 @@ static void deal_groups(const cn_plan *plan, cn_routine_plan *routine, cn_launch
 static clnet_status add_wide_level(cn_plan *plan, cn_routine_plan *routine,
                                    const level_cost *level) {
     cn_stage *stages = routine->stages.items;
+    if (stages[level->first_stage].chain)
+        return CN_PUSH(&plan->arena, routine->launches,
+                       (cn_launch){CN_LAUNCH_SLICED, level->first_stage, level->end_stage,
+                                   stages[level->first_stage].slice_groups});
     // Stages that share a launch must be neighbours.
     for (int i = level->first_stage, front = i; i < level->end_stage; i++) {
         if (!needs_own_launch(plan, &stages[i])) {
@@ -228,15 +244,17 @@ static clnet_status add_wide_level(cn_plan *plan, cn_routine_plan *routine,
 }
 
 clnet_status cn_schedule(cn_plan *plan, cn_routine_plan *routine) {
-
     CN_TRY(split_long_reductions(plan, routine));
     if (!routine->stages.items)
         return CLNET_OK;
     CN_TRY(cn_find_buckets(plan, routine));
     CN_LIST(level_cost) levels = {0};
     for (int first = 0, end = 0; first < routine->stages.count; first = end) {
-        end = cn_level_end(routine, first, routine->stages.count);
-        CN_TRY(CN_PUSH(&plan->arena, levels, cost_level(plan, routine, first, end)));
+        end = cn_overlap_end(routine, first);
+        level_cost cost = routine->stages.items[first].chain
+                              ? cost_chain(plan, routine, first, end)
+                              : cost_level(plan, routine, first, end);
+        CN_TRY(CN_PUSH(&plan->arena, levels, cost));
     }
     routine->step_seconds = choose_mix(plan, levels.items, levels.count);
     CN_EACH (level, levels) {

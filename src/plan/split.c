@@ -61,6 +61,16 @@ static clnet_status pass_on(cn_plan *plan, int accumulator, cn_stage *parts, cn_
     return add(plan, finish, sum, NULL);
 }
 
+void cn_split_axis(cn_stage *stage, int axis, int64_t count) {
+    stage->extents[axis] /= count;
+    CN_EACH (access, stage->accesses)
+        insert_first(access->strides, stage->rank, access->strides[axis] * stage->extents[axis]);
+    insert_first(stage->extents, stage->rank, count);
+    stage->rank++;
+    stage->kept++;
+    stage->first_row_axis += stage->kind == CN_STAGE_PRODUCT;
+}
+
 clnet_status cn_split_reduction(cn_plan *plan, cn_stage *stage, int64_t count, cn_stage *finish) {
     const cn_stage whole = *stage;
     int *moved_to = CN_NEW(&plan->arena, int, whole.code.count);
@@ -72,6 +82,8 @@ clnet_status cn_split_reduction(cn_plan *plan, cn_stage *stage, int64_t count, c
                          .period = whole.period};
     memcpy(finish->extents, whole.extents, sizeof whole.extents);
     *stage = *finish;
+    stage->kind = whole.kind;
+    stage->first_row_axis = whole.kind == CN_STAGE_PRODUCT ? whole.first_row_axis + 1 : 0;
     stage->level = whole.level;
     stage->operations = whole.operations;
     stage->rank = whole.rank + 1;

@@ -29,8 +29,9 @@ typedef struct {
     int buffer;
     int64_t offset;
     int64_t strides[CN_MAX_AXES];
-    bool whole; // a store that covers all of its buffer
-    bool fresh; // a load that wants what an earlier stage of this step wrote to a state
+    bool whole;    // a store that covers all of its buffer
+    bool fresh;    // a load that wants what an earlier stage of this step wrote to a state
+    bool by_group; // in a chain: the array has a slice for each group, not for each step of axis 0
     cn_lanes lanes;
     int64_t awaited; // of a load: elements in the value that it reads, which may be one of many
 } cn_access;
@@ -104,6 +105,8 @@ typedef struct {
     int64_t period; // runs where (step + 1) % period is 0
     // If not 0, axis 0 counts parts of the first reduced axis, which has this many terms in all.
     int64_t split_terms;
+    int chain;            // from 1, if it is in one. Axis 0 then counts the slices.
+    int64_t slice_groups; // that take turns with those
 
     cn_tiling tiling;
     int64_t span;        // in one unit: elements of the outer axis, or a GPU map's pieces
@@ -122,6 +125,11 @@ static inline int64_t cn_stage_points(const cn_stage *stage, int first_axis, int
     for (int axis = first_axis; axis < end_axis; axis++)
         points = cn_size_product(points, stage->extents[axis]);
     return points;
+}
+
+// No unit of work may span two slices.
+static inline int cn_first_tiled_axis(const cn_stage *stage) {
+    return stage->chain ? 1 : 0;
 }
 
 static inline int64_t cn_stage_terms(const cn_stage *stage) {

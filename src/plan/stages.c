@@ -180,12 +180,14 @@ static int add_operand(builder *b, clnet_value x, const cn_shape *domain) {
     return add_load(b, node->type, in_stage(b, locate(b, x), &node->shape, domain));
 }
 
-static int add_product(builder *b, const cn_node *node) {
+static int add_product(builder *b, clnet_value value) {
+    const cn_node *node = cn_node_at(b->graph, value);
     cn_instruction multiply = {CN_DO_APPLY, node->type, CN_MUL, .operand_count = 2};
     for (int side = 0; side < 2; side++)
         multiply.operands[side] =
             add_operand(b, node->inputs[side], &cn_node_at(b->graph, node->inputs[side])->shape);
-    cn_instruction sum = {CN_DO_ACCUMULATE, node->type, CLNET_REDUCE_SUM, .operand_count = 1};
+    cn_instruction sum = {CN_DO_ACCUMULATE, node->type, CLNET_REDUCE_SUM, .operand_count = 1,
+                          .value = value};
     sum.operands[0] = add(b, multiply, NULL);
     return add(b, sum, NULL);
 }
@@ -208,7 +210,7 @@ static int add_computation(builder *b, clnet_value value) {
     const cn_node *node = cn_node_at(b->graph, value);
     cn_instruction made = {.type = node->type, .operand_count = node->input_count};
     switch (node->op) {
-    case CN_PRODUCT: return add_product(b, node);
+    case CN_PRODUCT: return add_product(b, value);
     case CN_GATHER: return add_gather(b, value);
     case CN_RANDOM: {
         cn_access element = row_major(&node->shape, CN_NO_BUFFER, 0);

@@ -26,6 +26,9 @@ typedef struct {
     int64_t memory_bytes;
     bool has_doubles;
     int64_t clblast_from; // multiplications in the least product that CLBlast gets; 0 for none
+    // The multiplications that Winograd's method must save for each element that it transforms.
+    // With 0 it is never used, and below 0 wherever it can be.
+    double winograd_cost;
 
     // The cost model's constants.
     double launch_seconds;  // one queued launch

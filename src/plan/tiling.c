@@ -61,7 +61,7 @@ static double section_cost(const cn_plan *plan, const cn_stage *stage, bool inne
 // Returns the cost of the best axes.
 static double choose_vector_axes(const cn_plan *plan, cn_stage *stage) {
     double best = INFINITY;
-    for (int outer = stage->kept - 1; outer >= 0; outer--) {
+    for (int outer = stage->kept - 1; outer >= cn_first_tiled_axis(stage); outer--) {
         for (int inner = stage->rank - 1; inner >= 0; inner--) {
             // Lanes share one loop, which the parts of a split reduction cannot: the last is short.
             if ((inner < stage->kept && inner != outer) || (inner == 0 && stage->split_terms))
@@ -107,7 +107,8 @@ static int transposed_load(const cn_stage *map, int axis) {
 static bool tile_in_squares(const cn_plan *plan, cn_stage *map) {
     cn_tiling *tiling = &map->tiling;
     int width = tiling->outer_width;
-    for (int axis = 0; width >= LEAST_SQUARE_SIDE && axis < map->kept; axis++) {
+    for (int axis = cn_first_tiled_axis(map); width >= LEAST_SQUARE_SIDE && axis < map->kept;
+         axis++) {
         int64_t rows = map->extents[axis];
         if (2 * rows <= width || transposed_load(map, axis) < 0)
             continue;

@@ -135,6 +135,8 @@ static clnet_status replay_read(replay *r, int index, const cn_instruction *inst
             return hazard(stage, "reads an array before it is written");
         if (past->overwritten)
             return hazard(stage, "reads an array that was overwritten");
+        if (past->write->by_group != access->by_group)
+            return hazard(stage, "reads an array that only a chain holds");
     } else if (past->written_level == stage->level + 1) {
         bool in_place = past->writer == index + 1 && instruction->action == CN_DO_LOAD &&
                         past->write->offset == access->offset &&
@@ -165,17 +167,54 @@ static clnet_status replay_stage(replay *r, int index, bool writes) {
     return CLNET_OK;
 }
 
+// The groups of a chain do not wait for each other. So all that touch an array that the chain
+// writes must keep to the same slice of it, and no other array may take its memory meanwhile.
+static clnet_status check_slices(const replay *r, const cn_stage *stage) {
+    if (stage->tiling.inner_axis == 0 || stage->tiling.outer_axis == 0 ||
+        stage->units % stage->extents[0] != 0)
+        return hazard(stage, "has units that span slices");
+    CN_EACH (instruction, stage->code) {
+        const cn_access *access =
+            instruction->access < 0 ? NULL : &stage->accesses.items[instruction->access];
+        if (!access || access->buffer == CN_NO_BUFFER)
+            continue;
+        const history *past = &r->buffers[access->buffer];
+        bool is_written_here =
+            past->writer && r->routine->stages.items[past->writer - 1].chain == stage->chain;
+        if (past->overwritten)
+            return hazard(stage, "uses an array that its chain overwrites");
+        if (!is_written_here && !access->by_group)
+            continue;
+        int64_t slices = access->by_group ? stage->slice_groups : stage->extents[0];
+        if (!is_written_here || past->write->by_group != access->by_group ||
+            past->write->strides[0] != access->strides[0] ||
+            cn_reach_of(stage, instruction).last >= slices * access->strides[0])
+            return hazard(stage, "reaches into another slice");
+    }
+    return CLNET_OK;
+}
+
+static clnet_status replay_levels(replay *r, int first, int last_end) {
+    for (int end = 0; first < last_end; first = end) {
+        end = cn_level_end(r->routine, first, last_end);
+        // A level's stages run in any order, so its reads are checked against all of its writes.
+        for (int writes = 1; writes >= 0; writes--)
+            for (int stage = first; stage < end; stage++)
+                CN_TRY(replay_stage(r, stage, writes));
+    }
+    return CLNET_OK;
+}
+
 static clnet_status replay_routine(replay *r, cn_arena *arena) {
     r->buffers = CN_NEW(arena, history, r->plan->buffers.count);
     if (!r->buffers)
         return CLNET_ERROR_MEMORY;
     CN_TRY(find_bounds(r, arena));
     for (int first = 0, end = 0; first < r->routine->stages.count; first = end) {
-        end = cn_level_end(r->routine, first, r->routine->stages.count);
-        // A level's stages run in any order, so its reads are checked against all of its writes.
-        for (int writes = 1; writes >= 0; writes--)
-            for (int stage = first; stage < end; stage++)
-                CN_TRY(replay_stage(r, stage, writes));
+        end = cn_overlap_end(r->routine, first);
+        CN_TRY(replay_levels(r, first, end));
+        for (int i = first; i < end && r->routine->stages.items[i].chain; i++)
+            CN_TRY(check_slices(r, &r->routine->stages.items[i]));
     }
     return CLNET_OK;
 }

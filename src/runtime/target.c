@@ -93,6 +93,21 @@ static clnet_status force_clblast(int64_t *from) {
     return CLNET_OK;
 }
 
+// A core makes about five vector multiplications in the time that memory takes over an element.
+static clnet_status choose_winograd(cn_target *target) {
+    const char *named = setting("CLNET_CONV");
+    if (!named)
+        target->winograd_cost = target->shape == CN_CPU_SHAPE ? 5.0 * target->vector_width : 0;
+    else if (strcmp(named, "direct") == 0)
+        target->winograd_cost = 0;
+    else if (strcmp(named, "winograd") == 0)
+        target->winograd_cost = -1;
+    else
+        return CN_FAIL(CLNET_ERROR_INPUT,
+                       "CLNET_CONV is \"%s\", but must be \"direct\" or \"winograd\"", named);
+    return CLNET_OK;
+}
+
 static int power_of_two_within(uint64_t count, int limit) {
     int power = 1;
     while (2 * (uint64_t)power <= count && power < limit)
@@ -140,7 +155,7 @@ clnet_status cn_describe_untuned_target(const clnet_device *device, cn_target *t
         .clblast_from = is_gpu ? VERY_LARGE_PRODUCT : 0,
     };
     set_costs(target, is_gpu);
-    return CLNET_OK;
+    return choose_winograd(target);
 }
 
 clnet_status cn_describe_target(const clnet_device *device, cn_target *target) {

@@ -2,8 +2,10 @@
 
 #include "transform/rewrite.h"
 
-// A value this small is kept even if it is larger than all that it is made from.
-enum { SMALL_BYTES = 256 * 1024 };
+enum {
+    MOST_GROWTH = 3,          // over the largest source, which allows for transformed weights
+    SMALL_BYTES = 256 * 1024, // a value this small is kept whatever it is made from
+};
 
 typedef struct {
     bool fixed;           // the same in every step
@@ -26,7 +28,7 @@ static void find_fixed(const clnet_graph *graph, hoist_facts *facts) {
         bool works = cn_op_computes(node->op) || node->op == CN_CONCAT;
         // Strands are one kernel, and a second for the setup would take longer than it saves.
         own->kept = own->fixed && works && !graph->in_strands &&
-                    bytes <= cn_max(SMALL_BYTES, own->source_bytes);
+                    bytes <= cn_max(SMALL_BYTES, own->source_bytes * MOST_GROWTH);
     }
 }
 

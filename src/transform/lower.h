@@ -13,6 +13,7 @@ typedef struct {
     // A long sum is cut into parts until it has this many outputs, and no more terms than this.
     int64_t wanted_outputs;
     int64_t cached_terms;
+    double winograd_cost; // as in cn_target
 } cn_product_rules;
 
 // Joins small products that share their right matrix and do not wait for each other.

@@ -40,7 +40,34 @@ clnet_value cn_lower_matmul(clnet_graph *graph, const cn_product_rules *rules, c
 
 // ---- lower_windows.c
 
+// A window, and the arrays that it relates, with their channels last.
+typedef struct {
+    cn_window over;
+    cn_shape x;
+    cn_shape y;
+    int64_t points; // if not 0, x and y have an axis of these after the first, and w in front
+} cn_window_sizes;
+
+// Pads or crops an axis to the `count` elements from `first`.
+static inline clnet_value cn_range_of(clnet_graph *graph, clnet_value x, int axis, int64_t first,
+                                      int64_t count, double fill) {
+    return cn_pad(graph, x, axis, -first, first + count - cn_shape_of(graph, x).dims[axis], fill);
+}
+
+// Term by term. The result has the right elements in the right order, but not yet its shape.
+clnet_value cn_lower_directly(clnet_graph *graph, const cn_product_rules *rules,
+                              cn_window_kind kind, const cn_window_sizes *sizes, clnet_value first,
+                              clnet_value last);
+
 clnet_value cn_lower_window(clnet_graph *graph, const cn_product_rules *rules, const cn_node *old,
                             clnet_value first, clnet_value last);
+
+// ---- lower_winograd.c
+
+bool cn_suits_winograd(const cn_product_rules *rules, const cn_window_sizes *sizes);
+
+clnet_value cn_lower_winograd(clnet_graph *graph, const cn_product_rules *rules,
+                              cn_window_kind kind, const cn_window_sizes *sizes, clnet_value first,
+                              clnet_value last, cn_shape result);
 
 #endif

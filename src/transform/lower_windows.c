@@ -13,6 +13,8 @@ typedef struct {
     const cn_product_rules *rules;
     const cn_window *over;
     int rank; // of the window
+    int64_t points;
+    int lead; // 1 once the loops are past an axis of points, which moves all later axes along
     cn_shape x;
     cn_shape y;
     cn_shape loops;
@@ -26,8 +28,10 @@ typedef struct {
 
 static void add_loop(nest *n, int64_t size, bool reduced, steps taken) {
     n->reduced |= (unsigned)reduced << n->loops.rank;
-    for (int array = 0; array < ARRAYS; array++)
+    for (int array = 0; array < ARRAYS; array++) {
         n->maps[array].steps[n->loops.rank] = taken.of[array];
+        n->maps[array].steps[n->loops.rank].axis += n->lead;
+    }
     n->loops.dims[n->loops.rank++] = size;
 }
 
@@ -37,6 +41,9 @@ static clnet_value walk(const nest *n, int array, clnet_value value) {
 
 static void add_examples(nest *n, bool reduced) {
     add_loop(n, n->x.dims[0], reduced, (steps){{[X] = {0, 1}, [Y] = {0, 1}}});
+    if (n->points > 0)
+        add_loop(n, n->points, false, (steps){{[X] = {1, 1}, [W] = {0, 1}, [Y] = {1, 1}}});
+    n->lead = n->points > 0;
 }
 
 static int64_t group_channels(const nest *n, const cn_shape *array) {
@@ -67,12 +74,6 @@ static clnet_value numbered_plane(const nest *n) {
     return cn_reshape(n->graph, clnet_iota(n->graph, cn_shape_elements(&plane)), plane);
 }
 
-// Pads or crops an axis to the `count` elements from `first`.
-static clnet_value range_of(clnet_graph *graph, clnet_value x, int axis, int64_t first,
-                            int64_t count, double fill) {
-    return cn_pad(graph, x, axis, -first, first + count - cn_shape_of(graph, x).dims[axis], fill);
-}
-
 // ---- From each window to the elements of x under it
 
 static void add_windows(nest *n, bool reduced) {
@@ -100,7 +101,7 @@ static clnet_value under_windows(const nest *n, int array, clnet_value x, double
             int64_t count =
                 (n->y.dims[1 + i] - 1) * axis.stride + (axis.extent - 1) * axis.dilation + 1;
             if ((axis.pad > 0 || count - axis.pad > n->x.dims[1 + i]) == pads)
-                x = range_of(n->graph, x, i + (array == X), -axis.pad, count, fill);
+                x = cn_range_of(n->graph, x, n->lead + i + (array == X), -axis.pad, count, fill);
         }
     }
     return walk(n, array, x);
@@ -160,14 +161,10 @@ typedef struct {
     int64_t apart;   // from one of those to the next
 } blocks;
 
-static int64_t block_of(int64_t position, int64_t stride) {
-    return position >= 0 ? position / stride : -cn_divide_up(-position, stride);
-}
-
 static blocks blocks_along(const nest *n, int i) {
     cn_window_axis axis = n->over->axes[i];
-    int64_t first = block_of(axis.pad, axis.stride);
-    int64_t count = block_of(axis.pad + n->x.dims[1 + i] - 1, axis.stride) - first + 1;
+    int64_t first = cn_divide_down(axis.pad, axis.stride);
+    int64_t count = cn_divide_down(axis.pad + n->x.dims[1 + i] - 1, axis.stride) - first + 1;
     if (axis.stride == 1)
         return (blocks){first, count, axis.extent, axis.dilation};
     return (blocks){first, count, cn_divide_up((axis.extent - 1) * axis.dilation + 1, axis.stride),
@@ -180,12 +177,13 @@ static void nest_by_element(nest *n) {
         int64_t stride = n->over->axes[i].stride;
         add_loop(n, blocks_along(n, i).count, false,
                  (steps){{[Y] = {1 + i, 1}, [PLANE] = {i, stride}}});
-        add_loop(n, stride, false, (steps){{[W] = {i, 1}, [PLANE] = {i, 1}}});
+        if (stride > 1)
+            add_loop(n, stride, false, (steps){{[W] = {i, 1}, [PLANE] = {i, 1}}});
     }
     for (int i = 0; i < n->rank; i++) {
         int64_t stride = n->over->axes[i].stride;
         blocks b = blocks_along(n, i);
-        n->maps[W].start[i] = (b.windows - 1) * stride;
+        n->maps[W].start[n->lead + i] = (b.windows - 1) * stride;
         add_loop(n, b.windows, true, (steps){{[W] = {i, -stride}, [Y] = {1 + i, b.apart}}});
     }
     add_outputs(n, true);
@@ -197,7 +195,7 @@ static clnet_value over_elements(const nest *n, clnet_value y, double fill) {
     for (int i = n->rank - 1; i >= 0; i--) {
         blocks b = blocks_along(n, i);
         int64_t reach = (b.windows - 1) * b.apart;
-        y = range_of(n->graph, y, 1 + i, b.first - reach, b.count + reach, fill);
+        y = cn_range_of(n->graph, y, n->lead + 1 + i, b.first - reach, b.count + reach, fill);
     }
     return walk(n, Y, y);
 }
@@ -208,6 +206,8 @@ static int64_t first_phase(const nest *n, int i) {
 }
 
 static clnet_value join_blocks(const nest *n, clnet_value x) {
+    if (n->lead) // then every stride is 1
+        return x;
     cn_shape padded = n->x;
     for (int i = 0; i < n->rank; i++)
         padded.dims[1 + i] = blocks_along(n, i).count * n->over->axes[i].stride;
@@ -232,7 +232,7 @@ static clnet_value convolve_transposed(nest *n, clnet_value y, clnet_value w) {
         cn_window_axis axis = n->over->axes[i];
         if (axis.stride > 1 && axis.dilation > 1)
             w = dilate(n->graph, w, i, axis.dilation);
-        w = range_of(n->graph, w, i, 0, blocks_along(n, i).windows * axis.stride, 0);
+        w = cn_range_of(n->graph, w, n->lead + i, 0, blocks_along(n, i).windows * axis.stride, 0);
     }
     y = over_elements(n, y, 0);
     return join_blocks(n, cn_sum_products(n->graph, n->rules, y, walk(n, W, w), n->reduced));
@@ -243,15 +243,19 @@ static clnet_value unpool(nest *n, clnet_value y, clnet_value positions) {
     nest_by_element(n);
     clnet_value own = numbered_plane(n);
     for (int i = n->rank - 1; i >= 0; i--)
-        own = range_of(g, own, i, -first_phase(n, i),
-                       blocks_along(n, i).count * n->over->axes[i].stride, -1);
+        own = cn_range_of(g, own, i, -first_phase(n, i),
+                          blocks_along(n, i).count * n->over->axes[i].stride, -1);
     own = walk(n, PLANE, own);
     clnet_value named = cn_binary(g, CN_EQUAL, over_elements(n, positions, -1), own);
     return join_blocks(n, cn_reduce(g, CLNET_REDUCE_SUM,
                                     cn_only_where(g, named, over_elements(n, y, 0)), n->reduced));
 }
 
-static clnet_value lower_kind(nest *n, cn_window_kind kind, clnet_value first, clnet_value last) {
+clnet_value cn_lower_directly(clnet_graph *graph, const cn_product_rules *rules,
+                              cn_window_kind kind, const cn_window_sizes *sizes, clnet_value first,
+                              clnet_value last) {
+    nest *n = &(nest){graph,         rules,         &sizes->over, sizes->x.rank - 2,
+                      sizes->points, .x = sizes->x, .y = sizes->y};
     switch (kind) {
     case CN_WINDOW_CONV: return convolve(n, first, last);
     case CN_WINDOW_INPUT: return convolve_transposed(n, first, last);
@@ -275,13 +279,16 @@ clnet_value cn_lower_window(clnet_graph *graph, const cn_product_rules *rules, c
         return CLNET_NO_VALUE;
     cn_shape result = cn_shape_in_order(&old->shape, &of_result);
     bool makes_x = kind == CN_WINDOW_INPUT || kind == CN_WINDOW_UNPOOL;
-    cn_window over = old->window.over;
-    over.groups = kind >= CN_WINDOW_MAX ? old->shape.dims[1] : over.groups;
-    nest n = {.graph = graph, .rules = rules, .over = &over, .rank = rank - 2};
-    n.x = makes_x ? result : cn_shape_of(graph, first);
-    n.y = kind == CN_WINDOW_WEIGHT ? cn_shape_of(graph, last)
-          : makes_x                ? cn_shape_of(graph, first)
-                                   : result;
-    return cn_out_of_order(
-        graph, cn_lower_reshape(graph, lower_kind(&n, kind, first, last), result), &of_result);
+    cn_window_sizes sizes = {.over = old->window.over};
+    sizes.over.groups = kind >= CN_WINDOW_MAX ? old->shape.dims[1] : sizes.over.groups;
+    sizes.x = makes_x ? result : cn_shape_of(graph, first);
+    sizes.y = kind == CN_WINDOW_WEIGHT ? cn_shape_of(graph, last)
+              : makes_x                ? cn_shape_of(graph, first)
+                                       : result;
+    bool by_winograd = kind < CN_WINDOW_MAX && old->type == CLNET_F32 &&
+                       cn_in_memory(graph, last) && cn_suits_winograd(rules, &sizes);
+    clnet_value made = by_winograd
+                           ? cn_lower_winograd(graph, rules, kind, &sizes, first, last, result)
+                           : cn_lower_directly(graph, rules, kind, &sizes, first, last);
+    return cn_out_of_order(graph, cn_lower_reshape(graph, made, result), &of_result);
 }

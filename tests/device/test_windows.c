@@ -29,6 +29,24 @@ static void windows_match_the_interpreter(void **unused) {
     }
 }
 
+static void winograds_method_matches_the_interpreter(void **unused) {
+    (void)unused;
+    static const window_case tiled = {
+        CONVOLUTION, {4, {3, 17, 10, 7}}, 19, {.extent = {5, 3}, .pad_before = {2, 1}}};
+    const char *asked = getenv("CLNET_TEST_GRAPHS");
+    uint64_t seed = 1;
+    assert_int_equal(setenv("CLNET_CONV", "winograd", 1), 0);
+    for (uint64_t number = 0; number <= (asked ? strtoull(asked, NULL, 10) / 2 : 0); number++) {
+        clnet_graph *graph = clnet_graph_create();
+        window_case which = number == 0 ? tiled : random_winograd_case(&seed);
+        probe_window_case(graph, &which, &seed);
+        assert_matches_interpreter(graph, number % 2 ? CLNET_SCHEDULE_WIDE : CLNET_SCHEDULE_SLICED,
+                                   2, 1e-5);
+        clnet_graph_destroy(graph);
+    }
+    assert_int_equal(unsetenv("CLNET_CONV"), 0);
+}
+
 // They lie in another order on the device, which nothing outside may show.
 static void learnt_weights_are_written_and_read_in_their_own_order(void **unused) {
     (void)unused;
@@ -55,6 +73,7 @@ static void learnt_weights_are_written_and_read_in_their_own_order(void **unused
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(windows_match_the_interpreter),
+        cmocka_unit_test(winograds_method_matches_the_interpreter),
         cmocka_unit_test(learnt_weights_are_written_and_read_in_their_own_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -258,7 +258,7 @@ static void random_graphs_plan_with_no_hazard(void **unused) {
     for (uint64_t seed = 0; seed < 400; seed++) {
         clnet_graph *graph = clnet_graph_create();
         add_random_graph(graph, seed, 40);
-        cn_plan *plan = plan_for(graph, seed % 2 ? &cpu : &gpu, (clnet_schedule)(seed / 2 % 4));
+        cn_plan *plan = plan_for(graph, seed % 2 ? &cpu : &gpu, (clnet_schedule)(seed / 2 % 5));
         const cn_routine_plan *step = step_of(plan);
         assert_true(8 * step->partial_count + (step->local_scratch ? step->scratch_bytes : 0) <=
                     plan->target.local_bytes);

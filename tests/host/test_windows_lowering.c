@@ -35,6 +35,11 @@ static void small_windows_give_known_values(void **unused) {
     ASSERT_VALUES(g, cn_pool_positions(g, x, &window), 1, 1, 3);
     clnet_value relu = cn_with_number(g, CN_MAX, x, 0);
     ASSERT_VALUES(g, clnet_pool(g, CLNET_POOL_MAX, relu, &window), 4, 4, 0);
+    clnet_value biased = cn_with_number(g, CN_MAX, cn_with_number(g, CN_ADD, x, 1), 0);
+    ASSERT_VALUES(g, clnet_pool(g, CLNET_POOL_MAX, biased, &window), 5, 5, 0);
+    // What differs within a window is no bias.
+    clnet_value ramp = clnet_cast(g, clnet_iota(g, 5), CLNET_F32);
+    ASSERT_VALUES(g, clnet_pool(g, CLNET_POOL_MAX, cn_add(g, x, ramp), &window), 5, 6, 1);
     clnet_value pooled = clnet_pool(g, CLNET_POOL_MAX, x, &window);
     ASSERT_VALUES(g, pooled, 4, 4, -2);
     clnet_value gradient = CLNET_NO_VALUE;
@@ -54,6 +59,45 @@ static void lowering_keeps_the_meaning_of_windows(void **unused) {
                                    (cn_product_rules){.least_work = number % 2 ? 0 : INT64_MAX});
         clnet_graph_destroy(graph);
     }
+}
+
+static void winograds_method_keeps_the_meaning_of_convolutions(void **unused) {
+    (void)unused;
+    for (uint64_t number = 0; number < 60; number++) {
+        uint64_t seed = number;
+        clnet_graph *graph = clnet_graph_create();
+        window_case which = random_winograd_case(&seed);
+        probe_window_case(graph, &which, &seed);
+        cn_product_rules rules = {.least_work = number % 2 ? 0 : INT64_MAX, .winograd_cost = -1};
+        assert_passes_keep_meaning(graph, rules);
+        clnet_graph_destroy(graph);
+    }
+}
+
+// Of the products that a step of learning lowers to.
+static int64_t multiplications(window_case which, double winograd_cost) {
+    uint64_t seed = 0;
+    clnet_graph *graph = clnet_graph_create();
+    clnet_graph *lowered = NULL;
+    probe_window_case(graph, &which, &seed);
+    assert_ok(cn_lower(graph, (cn_product_rules){.winograd_cost = winograd_cost}, &lowered));
+    int64_t count = 0;
+    for (clnet_value value = 1; value < lowered->nodes.count; value++) {
+        const cn_node *node = cn_node_at(lowered, value);
+        if (node->op == CN_PRODUCT)
+            count += cn_shape_elements(&cn_node_at(lowered, node->inputs[0])->shape);
+    }
+    clnet_graph_destroy(lowered);
+    clnet_graph_destroy(graph);
+    return count;
+}
+
+static void winograds_method_is_used_where_it_saves_enough(void **unused) {
+    (void)unused;
+    window_case which = {CONVOLUTION, {4, {8, 48, 16, 16}}, 48, {.extent = {5, 5}}};
+    assert_true(10 * multiplications(which, 80) < 5 * multiplications(which, 0));
+    which.x.dims[1] = 3;
+    assert_int_equal(multiplications(which, 80), multiplications(which, 0));
 }
 
 // Compares one element of a gradient with a central difference. The step is exact in f32.
@@ -137,6 +181,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(small_windows_give_known_values),
         cmocka_unit_test(lowering_keeps_the_meaning_of_windows),
+        cmocka_unit_test(winograds_method_keeps_the_meaning_of_convolutions),
+        cmocka_unit_test(winograds_method_is_used_where_it_saves_enough),
         cmocka_unit_test(gradients_match_differences),
         cmocka_unit_test(windows_that_do_not_fit_are_refused),
     };

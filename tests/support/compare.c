@@ -115,7 +115,8 @@ void assert_matches_interpreter(const clnet_graph *graph, clnet_schedule schedul
         fail_msg("%d probes differ under schedule %d", mismatches, (int)schedule);
 }
 
-static void assert_same_samples(const clnet_graph *before, const clnet_graph *after) {
+static void assert_same_samples(const clnet_graph *before, const clnet_graph *after,
+                                double tolerance) {
     interpreter *runs[] = {interpreter_create(before, 3), interpreter_create(after, 3)};
     assert_ok(interpreter_run(runs[0], 4));
     assert_ok(interpreter_run(runs[1], 4));
@@ -124,7 +125,7 @@ static void assert_same_samples(const clnet_graph *before, const clnet_graph *af
         interpreter_samples got = interpreter_probe(runs[1], probe->name);
         assert_int_equal(got.count * got.elements, wanted.count * wanted.elements);
         for (int64_t i = 0; i < wanted.count * wanted.elements; i++)
-            assert_close(got.data[i], wanted.data[i], 1e-12);
+            assert_close(got.data[i], wanted.data[i], tolerance);
     }
     interpreter_destroy(runs[0]);
     interpreter_destroy(runs[1]);
@@ -137,7 +138,8 @@ void assert_passes_keep_meaning(const clnet_graph *graph, cn_product_rules rules
     assert_ok(cn_merge_products(graph, &merged));
     assert_ok(cn_lower(merged, rules, &lowered));
     assert_ok(cn_hoist(lowered, &hoisted));
-    assert_same_samples(graph, hoisted);
+    // Winograd's tables are rounded to f32. All other passes are exact.
+    assert_same_samples(graph, hoisted, rules.winograd_cost != 0 ? 1e-5 : 1e-12);
     clnet_graph_destroy(hoisted);
     clnet_graph_destroy(lowered);
     clnet_graph_destroy(merged);

@@ -8,10 +8,27 @@
 
 #include <string.h>
 
-static const cn_target cpu = {CN_CPU_SHAPE, 8, 8,    1, 32768, 1L << 33, 1L << 34,
-                              true,         0, 5e-6, 0, 5e10,  {0, 0},   false};
-static const cn_target gpu = {CN_GPU_SHAPE, 132,      1,    256,  49152, 1L << 34, 1L << 36,
-                              false,        1L << 27, 6e-6, 3e-7, 5e10,  {0, 0},   false};
+static const cn_target cpu = {CN_CPU_SHAPE,
+                              8,
+                              8,
+                              1,
+                              32768,
+                              1L << 33,
+                              1L << 34,
+                              .has_doubles = true,
+                              .launch_seconds = 5e-6,
+                              .unit_rate = 5e10};
+static const cn_target gpu = {CN_GPU_SHAPE,
+                              132,
+                              1,
+                              256,
+                              49152,
+                              1L << 34,
+                              1L << 36,
+                              .clblast_from = 1L << 27,
+                              .launch_seconds = 6e-6,
+                              .barrier_seconds = 3e-7,
+                              .unit_rate = 5e10};
 
 static inline clnet_value state(clnet_graph *graph, cn_shape shape) {
     return clnet_state(graph, cn_phrase_of("s%d", graph->nodes.count).text, CLNET_F32, shape.rank,

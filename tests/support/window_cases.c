@@ -69,6 +69,20 @@ window_case random_window_case(uint64_t *seed) {
     return c;
 }
 
+window_case random_winograd_case(uint64_t *seed) {
+    window_case c = random_window_case(seed);
+    while (c.form >= MAX_POOL)
+        c = random_window_case(seed);
+    clnet_window *w = &c.window;
+    w->extent[0] = between(seed, 3, 7);
+    w->dilation[0] = 1;
+    w->pad_before[0] = between(seed, -2, w->extent[0]);
+    for (int i = 0; i < c.x.rank - 2; i++)
+        w->stride[i] = 1;
+    c.x.dims[2] = w->extent[0] + between(seed, 4, 13);
+    return c;
+}
+
 window_values add_window_case(clnet_graph *graph, const window_case *which, uint64_t *seed) {
     clnet_window window = which->window;
     window.size = sizeof window;

@@ -19,6 +19,9 @@ extern const int window_case_count;
 
 window_case random_window_case(uint64_t *seed);
 
+// A convolution that Winograd's method can take.
+window_case random_winograd_case(uint64_t *seed);
+
 // x and the weights, which a pool has none of.
 typedef struct {
     clnet_value operands[2];

@@ -152,7 +152,7 @@ const option_row option_table[] = {
     {"--seed", "N", SEED, FIELD(seed), FOR_RUNS, 0,
      "the same seed gives the same result (default 0)"},
     {"--schedule", "NAME", SCHEDULE, FIELD(schedule), FOR_RUNS, 0,
-     "auto (the default), resident or wide"},
+     "auto (the default), resident, wide, sliced or no-batch"},
     {"--no-batch", NULL, FLAG, FIELD(no_batch), FOR_RUNS, 0,
      "one launch per operation, to show what the scheduler saves"},
     {"--json", NULL, FLAG, FIELD(json), FOR_ALL, 0, "print the report as one JSON object"},

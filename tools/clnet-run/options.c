@@ -119,7 +119,9 @@ static clnet_status store_list(const option_row *option, const char *value, numb
 static clnet_status store_schedule(const char *value, clnet_schedule *schedule) {
     static const char *const names[] = {[CLNET_SCHEDULE_AUTO] = "auto",
                                         [CLNET_SCHEDULE_RESIDENT] = "resident",
-                                        [CLNET_SCHEDULE_WIDE] = "wide"};
+                                        [CLNET_SCHEDULE_WIDE] = "wide",
+                                        [CLNET_SCHEDULE_NO_BATCH] = "no-batch",
+                                        [CLNET_SCHEDULE_SLICED] = "sliced"};
     if (clnet_rate_schedule_from_name(value, NULL) == CLNET_OK)
         return BAD_USAGE(
             "--schedule chooses the launches; for the learning rate, use --lr-schedule %s", value);
