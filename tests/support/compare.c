@@ -60,13 +60,7 @@ double recorded(const recording *record, int probe, int64_t element) {
     const void *data = record->probes[probe].data;
     clnet_type type = record->probes[probe].type;
     assert_true((size_t)(element * cn_type_size(type)) < record->probes[probe].bytes);
-    switch (type) {
-    case CLNET_F32: return ((const float *)data)[element];
-    case CLNET_F64: return ((const double *)data)[element];
-    case CLNET_I32: return ((const int32_t *)data)[element];
-    case CLNET_I64: return (double)((const int64_t *)data)[element];
-    default: return ((const uint8_t *)data)[element];
-    }
+    return cn_element_real(type, data, element);
 }
 
 static bool probe_matches(const recording *record, int probe, const char *name,
