@@ -60,6 +60,10 @@ clnet_status cn_create_buffer(clnet_session *session, int64_t bytes, cl_mem *buf
 clnet_status cn_write_now(clnet_session *session, cl_mem buffer, int64_t offset, int64_t bytes,
                           const void *data);
 
+// Only queues the upload. `data` must stay as it is until the queue has been waited for.
+clnet_status cn_write_soon(clnet_session *session, cl_mem buffer, int64_t offset, int64_t bytes,
+                           const void *data);
+
 // Transfers overlap with kernels only if they use pinned memory.
 clnet_status cn_pin_host_memory(clnet_session *session, cl_command_queue queue, size_t bytes,
                                 cl_mem *pinned, unsigned char **mapped);

@@ -4,7 +4,6 @@
 #include "runtime/session.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 // A routine's limit on steps is for all its replicas, spread over the compute units.
 static int64_t steps_in_launch(const clnet_session *session, const cn_strands *strands) {
@@ -23,23 +22,21 @@ static int64_t steps_in_launch(const clnet_session *session, const cn_strands *s
     return cn_divide_up(strands->steps, launches);
 }
 
+// The list waits in the host's copy of the ring, so that the launch is queued without a round trip.
 static clnet_status upload_list(clnet_session *session, const cn_strands *strands) {
     int64_t bytes = (1 + (int64_t)CN_STRAND_WORDS * strands->count) * (int64_t)sizeof(int32_t);
     if (CN_RING_HEADER + bytes > session->plan->strands->ring_bytes)
         return CN_FAIL(CLNET_ERROR_INTERNAL, "there are more strands than the graph has");
-    int32_t *words = calloc(1, (size_t)bytes);
-    if (!words)
-        return CN_OUT_OF_MEMORY();
-    int32_t *next = words + 1;
+    int32_t *words = (int32_t *)(session->drained + CN_RING_HEADER);
+    int32_t *next = words;
+    *next++ = 0;
     for (int i = 0; i < strands->count; i++) {
         const cn_call *call = session->program.calls[strands->items[i].routine];
         *next++ = call->first;
         *next++ = call->end;
         *next++ = (int32_t)strands->items[i].replica;
     }
-    clnet_status status = cn_write_now(session, session->rings[0], CN_RING_HEADER, bytes, words);
-    free(words);
-    return status;
+    return cn_write_soon(session, session->rings[0], CN_RING_HEADER, bytes, words);
 }
 
 static clnet_status launch(clnet_session *session, const cn_strands *strands) {

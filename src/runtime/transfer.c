@@ -21,13 +21,23 @@ typedef struct {
     bool state_only; // the shared pool is there already
 } uploader;
 
-clnet_status cn_write_now(clnet_session *session, cl_mem buffer, int64_t offset, int64_t bytes,
-                          const void *data) {
+static clnet_status write_buffer(clnet_session *session, cl_bool waits, cl_mem buffer,
+                                 int64_t offset, int64_t bytes, const void *data) {
     session->report.bytes_to_device += bytes;
-    return cn_cl_check(clEnqueueWriteBuffer(session->queue, buffer, CL_TRUE, (size_t)offset,
+    return cn_cl_check(clEnqueueWriteBuffer(session->queue, buffer, waits, (size_t)offset,
                                             (size_t)bytes, data, 0, NULL,
                                             cn_time_transfer(session->timing, CN_UPLOAD, bytes)),
                        "uploading an array");
+}
+
+clnet_status cn_write_now(clnet_session *session, cl_mem buffer, int64_t offset, int64_t bytes,
+                          const void *data) {
+    return write_buffer(session, CL_TRUE, buffer, offset, bytes, data);
+}
+
+clnet_status cn_write_soon(clnet_session *session, cl_mem buffer, int64_t offset, int64_t bytes,
+                           const void *data) {
+    return write_buffer(session, CL_FALSE, buffer, offset, bytes, data);
 }
 
 static clnet_status flush(uploader *up) {
