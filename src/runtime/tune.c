@@ -75,6 +75,8 @@ static clnet_status tune(clnet_device *device, const clnet_tune_options *options
     CN_TRY(cn_sized_read(&watch.options, sizeof watch.options, options, "clnet_tune_options"));
     cn_target usual;
     CN_TRY(describe(device, &usual));
+    cn_target earlier; // as every run asks for, which finds a variable that is misspelt
+    CN_TRY(cn_describe_target(device, &earlier));
     if (!watch.options.dry_run)
         CN_TRY(check_cache());
     cn_findings found;

@@ -30,7 +30,7 @@ static const double long_step_seconds = 0.04;
 // Room for the widest case's weights, with some to spare for its rivals'.
 static bool fits(const cn_target *target, int64_t width) {
     int64_t bytes = width * width * (int64_t)sizeof(float);
-    return 4 * bytes <= target->largest_buffer && 4 * CN_MOST_TILES * bytes <= target->memory_bytes;
+    return 4 * bytes <= target->largest_buffer && 4 * bytes * CN_MOST_TILES <= target->memory_bytes;
 }
 
 static cn_target with_own_products(cn_target target) {

@@ -62,7 +62,11 @@ clnet_status cn_tuning_path(const char *identity, const cn_target *untuned, char
         cn_phrase_of("%s %d %d %d %d", clnet_version(), (int)untuned->shape, untuned->compute_units,
                      untuned->vector_width, untuned->group_size);
     cn_cache_key key = cn_cache_key_of(identity, planner.text, "");
-    return cn_cache_path(&key, ".tuning.json", path);
+    clnet_status status = cn_cache_path(&key, ".tuning.json", path);
+    if (status == CLNET_ERROR_IO)
+        return CN_FAIL(CLNET_ERROR_INPUT, "%s, so a tuning has no folder; set CLNET_CACHE_DIR",
+                       clnet_last_error());
+    return status;
 }
 
 // ---- Reading

@@ -12,6 +12,11 @@ def _in_a_fresh_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
+def _without_the_users_tuning(monkeypatch):
+    monkeypatch.setenv("CLNET_TUNING", "off")
+
+
+@pytest.fixture(autouse=True)
 def _no_process_is_left():
     yield
     end_what_was_started()

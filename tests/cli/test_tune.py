@@ -72,7 +72,9 @@ def test_refusals_come_before_the_work():
     assert "CLNET_CACHE_DIR" in refusal("tune", CLNET_CACHE_DIR="file/cache")
     assert "only described" in refusal("tune", CLNET_TARGET="h100")
     assert "leave one out" in refusal("tune", "--forget", "--dry-run")
-    assert 'must be "on" or "off"' in refusal("plan", PES, CLNET_TUNING="no")
+    assert 'must be "on" or "off"' in refusal("tune", CLNET_TUNING="no")
+    homeless = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "CLNET_CACHE_DIR"])
+    assert "set CLNET_CACHE_DIR" in refusal("tune", POCL_CACHE_DIR="pocl", **homeless)
 
 
 @on_pocl

@@ -8,6 +8,11 @@ def _in_a_fresh_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(autouse=True)
+def _without_the_users_tuning(monkeypatch):
+    monkeypatch.setenv("CLNET_TUNING", "off")
+
+
 @pytest.fixture
 def dense():
     """The path of an ONNX model that scores two classes from four numbers."""
