@@ -103,6 +103,11 @@ add_library(needy-driver MODULE $<TARGET_OBJECTS:fake-driver>)
 target_link_libraries(needy-driver PRIVATE fake-driver)
 target_link_options(needy-driver PRIVATE LINKER:--no-as-needed)
 set_target_properties(needy-driver PROPERTIES SKIP_BUILD_RPATH ON LINKER_LANGUAGE C)
+# For python/test_budgets.py.
+add_library(dry-device MODULE shims/dry_device.c)
+target_compile_definitions(dry-device PRIVATE CL_TARGET_OPENCL_VERSION=120 _GNU_SOURCE)
+target_link_libraries(dry-device PRIVATE OpenCL::OpenCL ${CMAKE_DL_LIBS})
+set_target_properties(dry-device PROPERTIES C_VISIBILITY_PRESET default)
 add_subdirectory(faults)
 file(GLOB python_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
   cli/test_*.py tools/test_*.py)

@@ -3,13 +3,14 @@
 import itertools
 import re
 from dataclasses import dataclass, replace
+from functools import partial
+from operator import itemgetter
 from pathlib import Path
 
-from benchmarks.method import BenchError, Report, Side, fastest, note, per_step
-from benchmarks.programs import Programs, thread_counts
+from benchmarks.method import BenchError, Report, Side, note
+from benchmarks.programs import Programs, thread_counts, threads_text
 
 TOLERANCE = 1e-4
-TRIAL_CALLS = 1000
 LEAST_OPERATIONS = 200  # in a tree of size 1, without its splits and joins
 
 
@@ -22,48 +23,48 @@ class Tree:
     def folder(self, programs: Programs) -> Path:
         folder = programs.scratch / f"tree-{self.width}-{self.size}"
         if not folder.exists():
-            programs.peer("tree", folder, "--width", self.width, "--size", self.size)
+            programs.script("tree", folder, "--width", self.width, "--size", self.size)
         return folder
 
-    def check(self, programs: Programs, out: Path) -> None:
-        error = programs.peer("score_tree", self.folder(programs), out)["error"]
-        note(f"  {out.stem}: relative error {error:.1e}")
+    def check(self, programs: Programs, label: str, _: Report) -> None:
+        """Of the outputs that the latest run of any side has left."""
+        folder = self.folder(programs)
+        error = programs.script("score_tree", folder, folder / "out.npz")["error"]
+        (folder / "out.npz").unlink()
+        note(f"  {label}: relative error {error:.1e}")
         if not error <= TOLERANCE:
-            raise BenchError(f"{out.stem} has the relative error {error}, above {TOLERANCE}")
+            raise BenchError(f"{label} has the relative error {error}, above {TOLERANCE}")
 
-    def infer_words(self, programs: Programs, out: Path) -> tuple[object, ...]:
+    def words(self, programs: Programs) -> tuple[object, ...]:
         folder = self.folder(programs)
         return (
             *("infer", folder / "tree.onnx", "--inputs", folder / "inputs.npz"),
-            *("--repeat", self.calls, "--out", out),
+            *("--repeat", self.calls, "--out", folder / "out.npz"),
         )
 
     def ours(self, programs: Programs, *options: str) -> Side:
         label = " ".join(["clnet", *options])
-        out = programs.scratch / f"{label}.npz"
-        latest: Report = {}
 
-        def run() -> float:
-            latest.update(programs.clnet(*self.infer_words(programs, out), *options))
-            latest["launches_a_call"] = latest["launches"] / latest["steps"]
-            return per_step(latest)
+        def run(*more: str) -> Report:
+            report = programs.clnet(*self.words(programs), *options, *more)
+            return report | {"launches_a_call": report["launches"] / report["steps"]}
 
-        return Side(label, run, lambda: self.check(programs, out), latest)
+        def work() -> float:
+            return programs.seconds_at_peak(run("--profile")) / self.calls
 
-    def onnx_runtime(self, programs: Programs, threads: int, arrays: str) -> Side:
-        out = programs.scratch / "ONNX Runtime.npz"
-        words = (self.folder(programs), out, self.calls, threads, arrays)
-        return Side(
-            f"ONNX Runtime (threads {threads}, {arrays} arrays)",
-            lambda: per_step(programs.peer("peer_onnx", *words, threads=threads)),
-            lambda: self.check(programs, out),
-        )
+        return Side(label, run, partial(self.check, programs, label), work=work)
 
-    def theirs(self, programs: Programs) -> Side:
-        settings = list(itertools.product(thread_counts(), ("bound", "plain")))
-        trial = replace(self, calls=TRIAL_CALLS)
-        best = fastest([trial.onnx_runtime(programs, *each) for each in settings])
-        return self.onnx_runtime(programs, *settings[best])
+    def theirs(self, programs: Programs) -> list[Side]:
+        folder = self.folder(programs)
+        return [
+            programs.peer(
+                f"ONNX Runtime ({threads_text(threads)}, {arrays} arrays)",
+                ("peer_onnx", folder, folder / "out.npz", self.calls, threads, arrays),
+                partial(self.check, programs),
+                threads,
+            )
+            for threads, arrays in itertools.product(thread_counts(), ("bound", "plain"))
+        ]
 
 
 @dataclass(frozen=True)
@@ -75,8 +76,8 @@ class Batching:
     def ours(self, programs: Programs) -> Side:
         return self.tree.ours(programs)
 
-    def theirs(self, programs: Programs) -> Side:
-        return replace(self.tree, calls=self.tree.calls // 20).ours(programs, "--no-batch")
+    def theirs(self, programs: Programs) -> list[Side]:
+        return [replace(self.tree, calls=self.tree.calls // 20).ours(programs, "--no-batch")]
 
 
 @dataclass(frozen=True)
@@ -87,28 +88,22 @@ class Scaling:
     compiles: bool
 
     def side(self, programs: Programs, tree: Tree) -> Side:
-        out = programs.scratch / f"size {tree.size}.npz"
-        latest: Report = {}
+        label = f"clnet on a tree of size {tree.size}"
+        if self.compiles:
+            run = partial(programs.cold_clnet, *tree.words(programs))
+            check = partial(tree.check, programs, label)
+            return Side(label, run, check, itemgetter("compile_seconds"))
 
-        def plan() -> float:
-            latest.update(programs.clnet("plan", tree.folder(programs) / "tree.onnx"))
-            return float(latest["plan_seconds"])
-
-        def check_plan() -> None:
-            found = re.search(r"^step: (\d+) operations", latest["plan"], re.MULTILINE)
+        def check_plan(report: Report) -> None:
+            found = re.search(r"^step: (\d+) operations", report["plan"], re.MULTILINE)
             if not found or int(found[1]) < LEAST_OPERATIONS * tree.size:
                 raise BenchError(f"the plan of size {tree.size} lacks some of the operations")
 
-        def compile_cold() -> float:
-            return float(programs.cold_clnet(*tree.infer_words(programs, out))["compile_seconds"])
-
-        label = f"clnet on a tree of size {tree.size}"
-        if self.compiles:
-            return Side(label, compile_cold, lambda: tree.check(programs, out))
-        return Side(label, plan, check_plan)
+        plan = partial(programs.clnet, "plan", tree.folder(programs) / "tree.onnx")
+        return Side(label, plan, check_plan, itemgetter("plan_seconds"))
 
     def ours(self, programs: Programs) -> Side:
         return self.side(programs, replace(self.small, size=10 * self.small.size))
 
-    def theirs(self, programs: Programs) -> Side:
-        return self.side(programs, self.small)
+    def theirs(self, programs: Programs) -> list[Side]:
+        return [self.side(programs, self.small)]

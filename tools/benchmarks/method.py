@@ -1,12 +1,14 @@
-"""How two programs are timed against each other, whatever they do."""
+"""How programs are timed against each other, whatever they do."""
 
 import statistics
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 FEWEST_RUNS = 5
+TRIAL_ROUNDS = 3
+CLEAR_LEAD = 1.2
 
 Report = dict[str, Any]
 
@@ -19,64 +21,115 @@ class NoPeerError(BenchError):
     """An optional peer cannot be had on this machine."""
 
 
+def per_step(report: Report) -> float:
+    return float(report["run_seconds"] / report["steps"])
+
+
+def whole_process(report: Report) -> float:
+    return float(report["process_seconds"])
+
+
 @dataclass(frozen=True)
 class Side:
     """A program with its settings."""
 
     label: str
-    run: Callable[[], float]  # returns the seconds per step
-    check: Callable[[], None]  # raises BenchError unless the latest run's results are right
-    latest: Report = field(default_factory=dict)  # what else `run` found
+    run: Callable[[], Report]  # the whole workload
+    check: Callable[[Report], None]  # raises BenchError unless the latest run's results are right
+    seconds: Callable[[Report], float] = per_step
+    part: Callable[[], Report] | None = None  # fewer of the same steps, to time in place of `run`
+    work: Callable[[], float] | None = None  # the seconds that a step would take at the peak rate
+
+
+@dataclass(frozen=True)
+class Timing:
+    label: str
+    times: list[float]  # one for each round
+    report: Report  # of the run that was checked
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.times)
 
 
 @dataclass(frozen=True)
 class Comparison:
-    ours: list[float]
-    theirs: list[float]
-    reports: Sequence[Report] = ()  # the latest of each side
+    ours: Timing
+    theirs: Timing
 
     @property
     def ratio(self) -> float:
-        return statistics.median(self.theirs) / statistics.median(self.ours)
+        return self.theirs.median / self.ours.median
 
     @property
     def spread(self) -> tuple[float, float]:
-        """The least and greatest ratio of two neighbouring runs."""
-        ratios = [theirs / ours for ours, theirs in zip(self.ours, self.theirs, strict=True)]
+        """The least and greatest ratio within one round."""
+        pairs = zip(self.ours.times, self.theirs.times, strict=True)
+        ratios = [theirs / ours for ours, theirs in pairs]
         return min(ratios), max(ratios)
 
     def figures(self, key: str) -> list[float]:
         """Ours and then theirs, from the reports that have the key."""
-        return [report[key] for report in self.reports if key in report]
-
-
-def per_step(report: Report) -> float:
-    return float(report["run_seconds"] / report["steps"])
+        return [side.report[key] for side in (self.ours, self.theirs) if key in side.report]
 
 
 def note(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
-def fastest(trials: Sequence[Side]) -> int:
-    """The index of the settings with the best of two short runs each."""
-    times = [min(trial.run(), trial.run()) for trial in trials]
-    for trial, seconds in zip(trials, times, strict=True):
-        note(f"  trial of {trial.label}: {seconds * 1e6:.1f} us a step")
-    return times.index(min(times))
+def time_text(seconds: float) -> str:
+    """To three figures."""
+    rounded = float(f"{seconds:.3g}")
+    unit, scale = ("s", 1) if rounded >= 1 else ("ms", 1e3) if rounded >= 1e-3 else ("µs", 1e6)
+    return f"{number_text(rounded * scale)} {unit}"
 
 
-def compare(ours: Side, theirs: Side, runs: int) -> Comparison:
-    """Checks both sides, which also warms their caches, then times them in turn."""
-    for side in (ours, theirs):
-        side.run()
-        side.check()
-    result = Comparison([], [], (ours.latest, theirs.latest))
-    for number in range(1, runs + 1):
-        result.ours.append(ours.run())
-        result.theirs.append(theirs.run())
-        note(
-            f"  run {number}: {ours.label} {result.ours[-1] * 1e6:.2f} us, "
-            f"{theirs.label} {result.theirs[-1] * 1e6:.2f} us"
-        )
-    return result
+def number_text(number: float) -> str:
+    return f"{number:.{2 if number < 9.995 else 1 if number < 99.95 else 0}f}"
+
+
+def take_turns(sides: Sequence[Side], rounds: int, purpose: str) -> list[list[float]]:
+    """Each side's times. A round runs each once, so the machine's slow spells hit them all."""
+    times: list[list[float]] = [[] for _ in sides]
+    for _ in range(rounds):
+        for side, own in zip(sides, times, strict=True):
+            own.append(side.seconds((side.part or side.run)()))
+    for side, own in zip(sides, times, strict=True):
+        note(f"  {purpose} of {side.label}: {', '.join(map(time_text, own))}")
+    return times
+
+
+def contenders(settings: Sequence[Side]) -> list[Side]:
+    """Leaves out only the settings that one other beats clearly in every round of trials."""
+    if len(settings) < 2 or not all(side.part for side in settings):
+        return list(settings)
+    times = take_turns(settings, TRIAL_ROUNDS, "trials")
+
+    def beats(one: list[float], other: list[float]) -> bool:
+        return all(CLEAR_LEAD * a < b for a, b in zip(one, other, strict=True))
+
+    pairs = zip(settings, times, strict=True)
+    return [side for side, own in pairs if not any(beats(rival, own) for rival in times)]
+
+
+# Sides that have given right results, each with its report.
+Entrants = list[tuple[Side, Report]]
+
+
+def checked(settings: Sequence[Side]) -> Entrants:
+    """The settings that may be a program's best. Their check also warms the caches."""
+    entrants = []
+    for side in contenders(settings):
+        report = side.run()
+        side.check(report)
+        entrants.append((side, report))
+    return entrants
+
+
+def race(programs: Sequence[Entrants], runs: int) -> list[Timing]:
+    """Times all the settings of all the programs in turn, and gives each program its best."""
+    times = iter(take_turns([side for one in programs for side, _ in one], runs, "runs"))
+    timings = [
+        [Timing(side.label, next(times), report) for side, report in one] for one in programs
+    ]
+    return [min(one, key=lambda timing: timing.median) for one in timings]

@@ -1,20 +1,23 @@
 """Times one Nengo model on one simulator, and scores its probes.
 
-nengo_models.py clnet|ocl|nengo32|nengo64 pes|cconv|feedback SIZE STEPS run|step|construct
+nengo_models.py SIMULATOR pes|mpes|cconv|feedback SIZE STEPS run|step|construct
+
+SIMULATOR is clnet, clnet-profiled, ocl, nengo32 or nengo64.
 """
 
 import contextlib
 import importlib
-import json
 import sys
 import time
 from typing import Any
+from unittest import mock
 
 import nengo
 import numpy as np
 
 from benchmarks.peer_nengo import learning_network
 from benchmarks.score import Array, score
+from benchmarks.serving import serve
 
 DT = 0.001
 
@@ -53,39 +56,70 @@ def control_loop(neurons: int) -> nengo.Network:
     return network
 
 
+def network_of(model: str, size: int, steps: int) -> nengo.Network:
+    if model in ("pes", "mpes"):
+        return learning_network(model, size, learn_seconds=steps * DT + 1)
+    return {"cconv": convolution, "feedback": control_loop}[model](size)
+
+
 def simulator_class(name: str) -> Any:
     if name.startswith("nengo"):
         nengo.rc["precision"]["bits"] = name.removeprefix("nengo")
-    module = {"clnet": "clnet.nengo", "ocl": "nengo_ocl"}.get(name, "nengo")
-    return importlib.import_module(module).Simulator
+        return nengo.Simulator
+    return importlib.import_module("nengo_ocl" if name == "ocl" else "clnet.nengo").Simulator
+
+
+def profile_sessions() -> Any:
+    """Gives clnet's sessions a profile, which `clnet.nengo` has no argument for."""
+    from clnet import _graph_session
+    from clnet._profile import Profile
+
+    profile, plain = Profile(), _graph_session.session_options
+
+    def with_profile(*arguments: Any) -> Any:
+        options = plain(*arguments)
+        options.profile = profile.handle.shared
+        return options
+
+    mock.patch.object(_graph_session, "session_options", with_profile).start()
+    return profile
+
+
+def advance(sim: Any, steps: int, mode: str) -> None:
+    if mode == "step":
+        for _ in range(steps):
+            sim.step()
+    else:
+        sim.run_steps(steps, progress_bar=False)
 
 
 def main() -> None:
     name, model, size, count, mode = sys.argv[1:]
-    steps, simulator = int(count), simulator_class(name)
-    if model == "pes":
-        network = learning_network("pes", int(size), learn_seconds=steps * DT + 1)
-    else:
-        network = {"cconv": convolution, "feedback": control_loop}[model](int(size))
+    simulator = simulator_class(name)
+    profile = profile_sessions() if name == "clnet-profiled" else None
+    network = network_of(model, int(size), int(count))
     start = time.perf_counter()
-    # NengoOCL prints as it starts.
-    with contextlib.redirect_stdout(sys.stderr), simulator(network, progress_bar=False) as sim:
-        constructed = time.perf_counter()
-        if mode == "step":
-            for _ in range(steps):
-                sim.step()
-        else:
-            sim.run_steps(steps, progress_bar=False)
+    with contextlib.redirect_stdout(sys.stderr):  # NengoOCL prints as it starts
+        sim = simulator(network, progress_bar=False)
+    constructing = time.perf_counter() - start
+
+    def run(steps: int) -> dict[str, Any]:
+        if sim.n_steps > 0:
+            sim.reset()
+        start = time.perf_counter()
+        advance(sim, steps, mode)
         # Timed too, since a simulator may put off steps until their samples are wanted.
         wanted, got = (sim.data[probe] for probe in network.probes[:2])
-        timing = {"run_seconds": time.perf_counter() - constructed, "steps": steps}
-    if mode == "construct":
-        timing = {"run_seconds": constructed - start, "steps": 1}
-    samples = len(got)
-    if model == "cconv":  # the answer is one vector, so its dimensions are what is ranked
-        wanted, got = (np.tile(probe[-1], 4)[:, None] for probe in (wanted, got))
-    rho, mse = score(wanted, got)
-    print(json.dumps(timing | {"rho": rho, "mse": mse, "samples": samples}))
+        timing = {"run_seconds": time.perf_counter() - start, "steps": steps}
+        if mode == "construct":
+            timing = {"run_seconds": constructing, "steps": 1}
+        report = timing | {"samples": len(got), "profile": profile and profile.summary()}
+        if model == "cconv":  # the answer is one vector, so its dimensions are what is ranked
+            wanted, got = (np.tile(probe[-1], 4)[:, None] for probe in (wanted, got))
+        return report | dict(zip(("rho", "mse"), score(wanted, got), strict=True))
+
+    with sim:
+        serve(run, int(count))
 
 
 if __name__ == "__main__":

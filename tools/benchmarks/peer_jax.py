@@ -1,19 +1,22 @@
 """A sweep in JAX: each shape's whole training is one compiled call, with the seeds vmapped.
 
-peer_jax.py DIGITS.npz DEPTHS WIDTHS SEEDS EPOCHS BATCH threaded|serial
+peer_jax.py DIGITS.npz DEPTHS WIDTHS SEEDS EPOCHS BATCH THREADS
+
+THREADS shapes train at a time.
 """
 
-import json
-import os
 import sys
 import time
 from collections.abc import Callable
-from itertools import pairwise, product
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, pairwise, product
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+
+from benchmarks.serving import serve
 
 RATE = 1e-3
 TRAIN_SHARE, TEST_SHARE = 0.7, 0.15
@@ -63,28 +66,31 @@ def trainer(sizes: list[int], x: Any, y: Any, epochs: int, batch: int) -> Callab
 
 def main() -> None:
     depths, widths = ([int(one) for one in word.split(",")] for word in sys.argv[2:4])
-    seeds, epochs, batch = map(int, sys.argv[4:7])
-    if sys.argv[7] == "serial":
-        os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false"
-    jax.config.update("jax_enable_compilation_cache", False)
+    seeds, epochs, batch, threads = map(int, sys.argv[4:8])
+    # Otherwise the calls of all threads would wait in one queue.
+    jax.config.update("jax_cpu_enable_async_dispatch", threads == 1)
     with np.load(sys.argv[1]) as arrays:
         x, y = arrays["x_train"], arrays["y_train"]
     order = np.random.default_rng(0).permutation(len(x))
     x, y = jnp.array(((x - x.mean(0)) / (x.std(0) + 1e-8))[order]), jnp.array(y[order])
     keys = jax.random.split(jax.random.key(0), seeds)
-    compiling = running = 0.0
-    accuracies: list[float] = []
-    for depth, width in product(depths, widths):
+    shapes = [[x.shape[1], *[width] * depth, 10] for depth, width in product(depths, widths)]
+    trainers = [
+        jax.jit(jax.vmap(trainer(sizes, x, y, epochs, batch))).lower(keys).compile()
+        for sizes in shapes
+    ]
+
+    def run(_: int) -> dict[str, Any]:
         start = time.perf_counter()
-        sizes = [x.shape[1], *[width] * depth, 10]
-        train = jax.jit(jax.vmap(trainer(sizes, x, y, epochs, batch))).lower(keys).compile()
-        compiled = time.perf_counter()
-        accuracies += train(keys).tolist()
-        compiling += compiled - start
-        running += time.perf_counter() - compiled
-    # With no validation part to rank by, the test ranks.
-    models = [{"epochs": epochs, "test_accuracy": one} for one in sorted(accuracies, reverse=True)]
-    print(json.dumps({"compile_seconds": compiling, "run_seconds": running, "models": models}))
+        with ThreadPoolExecutor(threads) as pool:  # the largest first, so that they end together
+            by_shape = list(pool.map(lambda train: train(keys).tolist(), trainers[::-1]))
+        elapsed = time.perf_counter() - start
+        # With no validation part to rank by, the test ranks.
+        accuracies = sorted(chain(*by_shape), reverse=True)
+        models = [{"epochs": epochs, "test_accuracy": one} for one in accuracies]
+        return {"run_seconds": elapsed, "models": models}
+
+    serve(run, epochs)
 
 
 if __name__ == "__main__":

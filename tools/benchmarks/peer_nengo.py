@@ -1,11 +1,5 @@
-"""The pes and mpes workloads on Nengo's own simulator.
+"""The pes and mpes workloads as Nengo models."""
 
-peer_nengo.py pes|mpes NEURONS SECONDS LEARN_SECONDS 32|64 PROBES.npz
-"""
-
-import json
-import sys
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -93,19 +87,3 @@ def learning_network(rule: str, neurons: int, learn_seconds: float) -> nengo.Net
         nengo.Probe(post, synapse=0.01, label="post")
         nengo.Probe(learned, "weights", sample_every=10, label="weights")
     return network
-
-
-def main() -> None:
-    rule, neurons, seconds, learn_seconds, bits, out = sys.argv[1:]
-    nengo.rc["precision"]["bits"] = bits
-    network = learning_network(rule, int(neurons), float(learn_seconds))
-    with nengo.Simulator(network, progress_bar=False) as simulator:
-        start = time.perf_counter()
-        simulator.run(float(seconds))
-        elapsed = time.perf_counter() - start
-    np.savez(out, **{probe.label: simulator.data[probe] for probe in network.probes})
-    print(json.dumps({"run_seconds": elapsed, "steps": int(simulator.n_steps)}))
-
-
-if __name__ == "__main__":
-    main()

@@ -1,6 +1,5 @@
 """The tree in ONNX Runtime: peer_onnx.py FOLDER OUT.npz CALLS THREADS bound|plain"""
 
-import json
 import sys
 import time
 from functools import partial
@@ -9,7 +8,9 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-WARM_UP_CALLS = 200
+from benchmarks.serving import serve
+
+WARM_UP_CALLS = 50
 
 
 def main() -> None:
@@ -29,14 +30,18 @@ def main() -> None:
         call = partial(session.run_with_iobinding, binding)
     else:
         call = partial(session.run, list(outputs), feeds)
-    for _ in range(WARM_UP_CALLS):
-        results = call()
-    start = time.perf_counter()
-    for _ in range(calls):
-        results = call()
-    elapsed = time.perf_counter() - start
-    np.savez(out, **dict(zip(outputs, results or outputs.values(), strict=True)))
-    print(json.dumps({"run_seconds": elapsed, "steps": calls}))
+
+    def run(count: int) -> dict[str, float]:
+        for _ in range(WARM_UP_CALLS):
+            results = call()
+        start = time.perf_counter()
+        for _ in range(count):
+            results = call()
+        elapsed = time.perf_counter() - start
+        np.savez(out, **dict(zip(outputs, results or outputs.values(), strict=True)))
+        return {"run_seconds": elapsed, "steps": count}
+
+    serve(run, calls)
 
 
 if __name__ == "__main__":

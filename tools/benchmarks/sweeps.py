@@ -1,15 +1,15 @@
 """The workloads that train a grid of small networks."""
 
-import functools
 import itertools
 from dataclasses import dataclass, replace
+from functools import partial
+from operator import itemgetter
 from pathlib import Path
 
-from benchmarks.method import BenchError, Report, Side, fastest, note
-from benchmarks.programs import Programs, thread_counts
+from benchmarks.method import BenchError, Report, Side, note, whole_process
+from benchmarks.programs import Programs, thread_counts, threads_text
 
 LEAST_ACCURACY = 0.95
-JAX_SETTINGS = ("threaded", "serial")
 
 
 @dataclass(frozen=True)
@@ -40,32 +40,12 @@ class Grid:
         if not accuracy > LEAST_ACCURACY:
             raise BenchError(f"{label} scored {accuracy:.2%}, not over {LEAST_ACCURACY:.0%}")
 
-    def jax(self, programs: Programs, setting: str) -> Report:
-        words = (*self.options(programs).values(), setting)
-        return programs.peer("peer_jax", *words, threads=thread_counts()[-1])
-
 
 def digits(programs: Programs) -> Path:
     path = programs.scratch / "digits.npz"
     if not path.exists():
-        programs.peer("digits", path)
+        programs.script("digits", path)
     return path
-
-
-@functools.cache
-def best_jax_setting(programs: Programs, grid: Grid) -> str:
-    trial = replace(grid, depths=grid.depths[-1:], widths=grid.widths[-1:])
-
-    def side(setting: str) -> Side:
-        return Side(setting, lambda: trial.jax(programs, setting)["run_seconds"], lambda: None)
-
-    return JAX_SETTINGS[fastest([side(setting) for setting in JAX_SETTINGS])]
-
-
-@functools.cache
-def jax_run(programs: Programs, grid: Grid, _number: int) -> Report:
-    """Each takes over a minute, so the warm and the cold workload share them."""
-    return grid.jax(programs, best_jax_setting(programs, grid))
 
 
 @dataclass(frozen=True)
@@ -73,26 +53,32 @@ class Sweep:
     grid: Grid
     cold: bool  # times the whole process with empty caches, and not just the training
 
-    def seconds(self, report: Report) -> float:
-        return float(report["process_seconds" if self.cold else "run_seconds"])
-
     def ours(self, programs: Programs) -> Side:
-        latest: Report = {}
         words = ("sweep", "--patience", 0, *itertools.chain(*self.grid.options(programs).items()))
+        check = partial(self.grid.check, "clnet")
+        if self.cold:
+            return Side("clnet", partial(programs.cold_clnet, *words), check, whole_process)
+        run = partial(programs.clnet, *words)
 
-        def run() -> float:
-            latest.update(programs.cold_clnet(*words) if self.cold else programs.clnet(*words))
-            return self.seconds(latest)
+        def work() -> float:
+            return programs.seconds_at_peak(run("--profile"))
 
-        return Side("clnet", run, lambda: self.grid.check("clnet", latest))
+        return Side("clnet", run, check, itemgetter("run_seconds"), work=work)
 
-    def theirs(self, programs: Programs) -> Side:
-        latest: Report = {}
-        numbers = itertools.count()
+    def jax(self, programs: Programs, label: str, shapes_at_once: int) -> Side:
+        words = (*self.grid.options(programs).values(), shapes_at_once)
+        threads = thread_counts()[-1]
+        if self.cold:
+            no_cache = {"JAX_ENABLE_COMPILATION_CACHE": "false"}
+            run = partial(programs.script, "peer_jax", *words, threads=threads, **no_cache)
+            return Side(label, run, partial(self.grid.check, label), whole_process)
+        side = programs.peer(label, ("peer_jax", *words), self.grid.check, threads, has_parts=False)
+        return replace(side, seconds=itemgetter("run_seconds"))
 
-        def run() -> float:
-            latest.update(jax_run(programs, self.grid, next(numbers)))
-            return self.seconds(latest)
+    def theirs(self, programs: Programs) -> list[Side]:
+        return [self.jax(programs, "JAX", shapes_at_once=1)]
 
-        label = f"JAX ({best_jax_setting(programs, self.grid)} products)"
-        return Side(label, run, lambda: self.grid.check("JAX", latest))
+    def jax_on_threads(self, programs: Programs) -> list[Side]:
+        """JAX's products are too small to share between cores, but its shapes can be shared out."""
+        threads = thread_counts()[-1]
+        return [self.jax(programs, f"JAX (shapes shared by {threads_text(threads)})", threads)]

@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from benchmarks.method import BenchError, NoPeerError, Side
+from benchmarks.method import BenchError, NoPeerError, Report, Side
 from benchmarks.programs import Programs, thread_counts
 
 ONE_CORE_DEVICES = {"POCL_DEVICES": "basic basic", "CLNET_PLATFORM": "pocl"}
@@ -26,25 +26,28 @@ class Team:
     as_ranks: bool
 
     def side(self, programs: Programs, label: str, devices: str) -> Side:
-        variables = ONE_CORE_DEVICES | SHARED_MEMORY | {"CLNET_DEVICE": devices}
+        variables = (
+            programs.variables | ONE_CORE_DEVICES | SHARED_MEMORY | {"CLNET_DEVICE": devices}
+        )
         side = self.job(replace(programs, variables=variables))
 
-        def check() -> None:
-            side.check()
-            if len(side.latest["devices"]) != len(devices.split(",")):
-                raise BenchError(f"{label} ran on {len(side.latest['devices'])} devices")
+        def check(report: Report) -> None:
+            side.check(report)
+            if len(report["devices"]) != len(devices.split(",")):
+                raise BenchError(f"{label} ran on {len(report['devices'])} devices")
 
-        return replace(side, label=label, check=check)
+        # A profile has the work of one rank alone.
+        return replace(side, label=label, check=check, work=None if self.as_ranks else side.work)
 
     def ours(self, programs: Programs) -> Side:
         if self.as_ranks:
             return self.side(replace(programs, launcher=MPIRUN), "clnet as two ranks", "0,1")
         return self.side(programs, "clnet on two devices", "0,1")
 
-    def theirs(self, programs: Programs) -> Side:
+    def theirs(self, programs: Programs) -> list[Side]:
         if thread_counts()[-1] < 2:
             raise NoPeerError("it needs two cores")
         has_mpi = shutil.which("mpirun") and programs.runner.with_name("clnet-mpi.so").exists()
         if self.as_ranks and not has_mpi:
             raise NoPeerError("it needs a build with MPI")
-        return self.side(programs, "clnet on one device", "0")
+        return [self.side(programs, "clnet on one device", "0")]
