@@ -6,6 +6,6 @@ KERNEL $name(KERNEL_PARAMETERS) {
     $scratch;
     const long seed = (long)((ulong)first_seed + get_group_id(1));
     const position group = (position)get_group_id(0);
-    const long last_step = first_step + steps - 1;
+    long last_step = first_step + steps - 1;
     $work;
 }

@@ -30,7 +30,7 @@ bool cn_extent_divides(const cn_body_writer *w, int axis, int64_t size) {
                          w->stage->extents[axis] % size == 0);
 }
 
-cn_lanes_writer cn_section_lanes(const cn_body_writer *w, bool inner) {
+static cn_lanes_writer section_lanes(const cn_body_writer *w, bool inner) {
     const cn_tiling *tiling = &w->stage->tiling;
     return (cn_lanes_writer){w->writer, inner ? tiling->inner_width : tiling->outer_width,
                              w->plan->target.shape == CN_CPU_SHAPE};
@@ -56,7 +56,7 @@ static site site_at(const cn_body_writer *w, int index) {
                   instruction,
                   instruction->access >= 0 ? stage->accesses.items[instruction->access]
                                            : (cn_access){0},
-                  cn_section_lanes(w, inner),
+                  section_lanes(w, inner),
                   inner ? stage->tiling.inner_axis : stage->tiling.outer_axis,
                   NULL};
 }

@@ -21,8 +21,6 @@ const char *cn_say_extent(const cn_body_writer *w, int axis);
 // Whether every stage of the body has a whole number of `size` along the axis.
 bool cn_extent_divides(const cn_body_writer *w, int axis, int64_t size);
 
-cn_lanes_writer cn_section_lanes(const cn_body_writer *w, bool inner);
-
 // The value that a load instruction reads.
 const char *cn_say_load(const cn_body_writer *w, int instruction);
 

@@ -90,6 +90,19 @@ static int most_phases(const emitter *e, int first, int end) {
     return phases;
 }
 
+enum { LOOKS_AT_DOOR = 1 << 19 }; // about 0.1 ms
+
+static const char *say_listening(emitter *e, const char *work) {
+    cn_writer *writer = &e->writer;
+    return CN_FILL(writer, cn_kernel_cpu_listen, {"work", work},
+                   {"door", cn_say_integer(writer, CN_RING_DOOR)},
+                   {"states", cn_say_integer(writer, CN_DOOR_STATES)},
+                   {"called", cn_say_integer(writer, CN_DOOR_CALLED)},
+                   {"called_last", cn_say_integer(writer, CN_DOOR_CALLED_LAST)},
+                   {"waiting", cn_say_integer(writer, CN_DOOR_WAITING)},
+                   {"looks", cn_say_integer(writer, LOOKS_AT_DOOR)});
+}
+
 static int write_kernel(emitter *e, int64_t local_slots, const char *work) {
     cn_writer *writer = &e->writer;
     const cn_routine_plan *routine = e->routine;
@@ -103,6 +116,8 @@ static int write_kernel(emitter *e, int64_t local_slots, const char *work) {
             : cn_say(writer,
                      "global uchar *scratch = all_scratch + get_group_id(%d) * %" PRId64 ";\n",
                      !strands, routine->scratch_bytes);
+    if (cn_listens(e->plan, e->index))
+        work = say_listening(e, work);
     int kernel = e->program->kernel_count++;
     cn_text_add(&e->functions, "\n%s",
                 CN_FILL(writer, strands ? cn_kernel_strands : cn_kernel_launch,

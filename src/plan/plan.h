@@ -19,6 +19,7 @@ typedef enum {
 enum {
     CN_POOL_SLACK = 512,   // bytes after a pool, where a vector load may run past the last array
     CN_RING_HEADER = 64,   // bytes before a ring's first sample
+    CN_RING_DOOR = 32,     // where the header has the word at which a launch listens for calls
     CN_PRODUCT_DEPTH = 16, // GPU shape: how much of k a group holds in local memory
 };
 
@@ -110,6 +111,19 @@ enum { CN_STRAND_WORDS = 3 };
 
 static inline bool cn_runs_in_strands(const cn_plan *plan, int routine) {
     return plan->graph->in_strands && routine != CN_SETUP_ROUTINE;
+}
+
+typedef enum {
+    CN_DOOR_CALLED = 1,
+    CN_DOOR_CALLED_LAST, // and the launch is to end after this call
+    CN_DOOR_WAITING,
+    CN_DOOR_STATES,
+} cn_door_state;
+
+// Whether the launch for a call can listen for the next: see runtime/listener.c.
+static inline bool cn_listens(const cn_plan *plan, int routine) {
+    return plan->target.can_listen && plan->routines[routine].resident && plan->input_count > 0 &&
+           plan->graph->replicas == 1 && routine != CN_SETUP_ROUTINE && !plan->graph->in_strands;
 }
 
 // Fails with CLNET_ERROR_DEVICE if the target cannot hold or run the graph.

@@ -3,10 +3,7 @@
 
 #include "base/clock.h"
 
-#include <sched.h>
 #include <string.h>
-
-static const double longest_watch_seconds = 500e-6;
 
 // A gap in the ring this small costs less to read than another queued command.
 enum { LARGEST_CALL_GAP = 32 << 10 };
@@ -70,26 +67,6 @@ static clnet_status send_inputs(clnet_session *session, const void *const *input
     return upload(session, start, end);
 }
 
-// Being put to sleep and woken takes as long as a small model's whole call.
-static clnet_status watch_for(clnet_session *session, cl_event done) {
-    CN_TRY(cn_cl_check(clFlush(session->queue), "starting the queue"));
-    double until = cn_clock_seconds() + longest_watch_seconds;
-    cl_int state = CL_QUEUED;
-    do {
-        (void)sched_yield();
-        CN_TRY(cn_cl_check(
-            clGetEventInfo(done, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, NULL),
-            "running the kernels"));
-    } while (state > CL_COMPLETE && cn_clock_seconds() < until);
-    return state == CL_COMPLETE ? CLNET_OK : cn_cl_wait(done, "running the kernels");
-}
-
-static clnet_status watch(clnet_session *session, cl_event done) {
-    clnet_status status = watch_for(session, done);
-    cl_int released = clReleaseEvent(done);
-    return status == CLNET_OK ? cn_cl_check(released, "releasing an event") : status;
-}
-
 // Only a resident plan for one replica leaves the host a core to watch with.
 static bool is_watched(const clnet_session *session, int routine) {
     return session->plan->routines[routine].resident && session->plan->graph->replicas == 1 &&
@@ -113,7 +90,7 @@ static clnet_status read_and_wait(clnet_session *session, int routine, int64_t s
         return read_ring(session, start, end, true, NULL);
     cl_event done = NULL;
     CN_TRY(read_ring(session, start, end, false, &done));
-    return watch(session, done);
+    return cn_watch(session, done);
 }
 
 // Where an output lies in the ring. It has no bytes if it is not wanted, or not due in this step.
@@ -170,7 +147,7 @@ static clnet_status fetch_outputs(clnet_session *session, const cn_batch *batch,
     return CLNET_OK;
 }
 
-// Each queued command costs more than a small model's work, so here the launch is the only one.
+// Each queued command costs more than a small model's work, so here there is a launch at most.
 static clnet_status call_in_shared_memory(clnet_session *session, cn_batch batch,
                                           const void *const *inputs, void *const *outputs) {
     const cn_plan *plan = session->plan;
@@ -181,10 +158,7 @@ static clnet_status call_in_shared_memory(clnet_session *session, cn_batch batch
             session->report.bytes_to_device += cn_dense_bytes(&plan->buffers.items[i]);
         }
     }
-    cl_event done = NULL;
-    batch.launched = &done;
-    CN_TRY(cn_enqueue_steps(session, &batch));
-    CN_TRY(watch(session, done));
+    CN_TRY(cn_call_listener(session, batch.routine, batch.first_step));
     CN_TRY(cn_check_failure_word(session, session->shared_ring, NULL));
     session->report.bytes_from_device += hand_over(plan, &batch, session->shared_ring, outputs);
     return CLNET_OK;

@@ -37,6 +37,7 @@ clnet_status cn_bind_kernels(clnet_session *session) {
 clnet_status cn_enqueue_call(clnet_session *session, const cn_batch *batch, cn_call call,
                              int64_t first_step, int64_t steps, const int64_t groups[2]) {
     cl_kernel kernel = session->kernels[call.kernel];
+    cn_dismiss_listener(session);
     CN_TRY(SET_ARGUMENT(kernel, CN_POOL_RING, cl_mem, session->rings[batch->ring]));
     CN_TRY(SET_ARGUMENT(kernel, CN_ARGUMENT_FIRST_STEP, cl_long, first_step));
     CN_TRY(SET_ARGUMENT(kernel, CN_ARGUMENT_STEPS, cl_int, (cl_int)steps));

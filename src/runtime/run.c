@@ -165,6 +165,7 @@ static clnet_status run_batches(clnet_session *session, int routine, int64_t ste
 
 void cn_settle(clnet_session *session, clnet_status failure) {
     cl_uint zero = 0;
+    cn_dismiss_listener(session);
     bool sound = failure != CLNET_ERROR_DEVICE;
     for (int ring = 0; ring < 2; ring++)
         sound &= clEnqueueFillBuffer(session->queue, session->rings[ring], &zero, sizeof zero, 0,

@@ -228,6 +228,9 @@ clnet_status clnet_session_reset(clnet_session *session, uint64_t seed) {
 void clnet_session_destroy(clnet_session *session) {
     if (!session)
         return;
+    cn_dismiss_listener(session);
+    if (session->listener.launch)
+        (void)clReleaseEvent(session->listener.launch);
     cn_timing_destroy(session->timing);
     if (session->drained)
         (void)clEnqueueUnmapMemObject(session->drain_queue, session->pinned, session->drained, 0,

@@ -4,6 +4,7 @@
 
 #include "emit/emit.h"
 #include "runtime/device.h"
+#include "runtime/listener.h"
 #include "runtime/routines.h"
 #include "runtime/timing.h"
 
@@ -37,6 +38,7 @@ struct clnet_session {
     // The state pool and the first ring, where the host can reach them; else NULL.
     unsigned char *shared_state;
     unsigned char *shared_ring;
+    cn_listener listener;
     cl_mem clblast_scratch;
     size_t clblast_scratch_bytes;
 };

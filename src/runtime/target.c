@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "runtime/device.h"
+#include "runtime/shared_memory.h"
 #include "runtime/tune_store.h"
 
 #include <stdlib.h>
@@ -154,6 +155,7 @@ clnet_status cn_describe_untuned_target(const clnet_device *device, cn_target *t
         .has_doubles = found.doubles != 0,
         .clblast_from = is_gpu ? VERY_LARGE_PRODUCT : 0,
     };
+    target->can_listen = !gpu_shape && !is_gpu && found.units > 1 && cn_shares_memory(device, true);
     set_costs(target, is_gpu);
     return choose_winograd(target);
 }

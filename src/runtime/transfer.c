@@ -133,7 +133,8 @@ static clnet_status create_buffer(clnet_session *session, int64_t bytes, unsigne
     cn_phrase doing = cn_phrase_of("allocating %s", cn_bytes_phrase((double)bytes).text);
     cl_int code = CL_SUCCESS;
     bytes = cn_round_up(bytes, sizeof(cl_uint));
-    *buffer = host ? cn_shared_buffer(session->device, (size_t)bytes, host, &code)
+    *buffer = host ? cn_shared_buffer(session->device, (size_t)bytes,
+                                      session->plan->target.can_listen, host, &code)
                    : clCreateBuffer(cn_device_context(session->device), CL_MEM_READ_WRITE,
                                     (size_t)bytes, NULL, &code);
     CN_TRY(cn_cl_check(code, doing.text));
@@ -159,7 +160,7 @@ clnet_status cn_pin_host_memory(clnet_session *session, cl_command_queue queue, 
 }
 
 clnet_status cn_upload_model(clnet_session *session) {
-    bool shares = session->plan->input_count > 0 && cn_shares_memory(session->device);
+    bool shares = session->plan->input_count > 0 && cn_shares_memory(session->device, false);
     for (cn_pool pool = 0; pool < CN_POOL_RING; pool++)
         CN_TRY(create_buffer(session, cn_plan_pool_bytes(session->plan, pool),
                              shares && pool == CN_POOL_STATE ? &session->shared_state : NULL,
@@ -207,6 +208,7 @@ static clnet_status find_array(const clnet_session *session, const char *name, c
     if (!session || !name || (!data && bytes > 0))
         return CN_FAIL(CLNET_ERROR_INPUT, "the session, the array's name or its data is NULL");
     CN_TRY(cn_check_sound(session));
+    cn_dismiss_listener(session);
     const clnet_graph *graph = session->plan->graph;
     clnet_value value = cn_graph_find(graph, name);
     if (value != CLNET_NO_VALUE) {

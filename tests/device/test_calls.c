@@ -1,4 +1,5 @@
 // What a simulator in lockstep with its host needs: routines, steps as calls, and resets.
+#include "base/clock.h"
 #include "support/check.h"
 #include "support/compare.h"
 
@@ -150,9 +151,61 @@ static void mistakes_are_named(void **unused) {
     assert_int_equal(clnet_graph_begin_routine(NULL, "any"), -1);
 }
 
+// A launch may be listening, leaving or gone when the next call comes, and other work comes
+// between.
+static void calls_at_any_pace_each_run_once_on_their_own_inputs(void **unused) {
+    (void)unused;
+    clnet_session *session = accumulator(1, CLNET_SCHEDULE_AUTO, 0);
+    float x[ELEMENTS];
+    float total[ELEMENTS];
+    float seen[4];
+    for (int i = 0; i < ELEMENTS; i++)
+        x[i] = 1;
+    double sum = 1;
+    uint64_t seed = 1;
+    for (int64_t step = 0; step < 3000; step++) {
+        float gain = (float)(step % 7);
+        float chosen = 0;
+        int32_t choice = (int32_t)(step % 3);
+        int64_t recorded_step = -1;
+        assert_ok(clnet_session_call(session, CLNET_MAIN_ROUTINE,
+                                     (const void *[INPUTS]){x, &gain, &choice},
+                                     (void *[OUTPUTS]){total, &recorded_step, &chosen}));
+        sum += gain;
+        assert_close(total[ELEMENTS - 1], sum, 0);
+        assert_close(chosen, table[choice], 0);
+        assert_int_equal(recorded_step, step % 2 ? step : -1);
+        double until = cn_clock_seconds() + 300e-6 * next_uniform(&seed);
+        switch ((int)(60 * next_uniform(&seed))) {
+        case 0:
+            assert_ok(clnet_session_call(session, LOOK, NULL, (void *[]){seen}));
+            assert_close(seen[0], sum, 0);
+            break;
+        case 1:
+            assert_ok(clnet_session_run(session, 1, NULL));
+            sum += gain;
+            step++;
+            break;
+        case 2:
+            assert_ok(clnet_session_read(session, "total", total, sizeof total));
+            assert_close(total[0], sum, 0);
+            break;
+        case 3:
+        case 4:
+        case 5:
+            while (cn_clock_seconds() < until) {
+            }
+            break;
+        default: break;
+        }
+    }
+    clnet_session_destroy(session);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(calls_mix_with_writes_and_runs),
+        cmocka_unit_test(calls_at_any_pace_each_run_once_on_their_own_inputs),
         cmocka_unit_test(a_reset_session_is_as_a_new_one),
         cmocka_unit_test(mistakes_are_named),
     };

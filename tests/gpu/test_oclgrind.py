@@ -178,6 +178,7 @@ def test_groups_shrink_to_what_the_kernels_allow():
 
 CPU_SHAPE = {
     "cpu_columns",
+    "cpu_listen",
     "cpu_map",
     "cpu_product",
     "cpu_rows",
