@@ -83,8 +83,7 @@ clnet_status cn_sweep_options_read(const clnet_sweep_options *given, clnet_sweep
                        options->batch);
     if (options->patience < CLNET_PATIENCE_OFF)
         return CN_FAIL(CLNET_ERROR_INPUT, "the patience cannot be %" PRId64, options->patience);
-    if ((unsigned)options->loss > CLNET_LOSS_SQUARED_ERROR)
-        return CN_FAIL(CLNET_ERROR_INPUT, "%d is not a clnet_loss", (int)options->loss);
+    CN_TRY(cn_loss_check(options->loss));
     if ((unsigned)options->schedule > CLNET_SCHEDULE_SLICED)
         return CN_FAIL(CLNET_ERROR_INPUT, "%d is not a clnet_schedule", (int)options->schedule);
     if (!isfinite(options->scale))
