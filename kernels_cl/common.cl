@@ -34,8 +34,7 @@ typedef $position position;
 #define BODY_PARAMETERS(scratch_space)                                                             \
     global const uchar *shared, global uchar *state, scratch_space uchar *scratch,                 \
         global uchar *ring, local ulong *local_memory, long seed, long step, long ring_step,       \
-        long last_step, int phase, global const long *restrict numbers, position unit,             \
-        position end_unit
+        long last_step, int phase, global const long *numbers, position unit, position end_unit
 #define BODY_ARGUMENTS                                                                             \
     shared, state, scratch, ring, local_memory, seed, step, ring_step, last_step, phase
 
