@@ -56,6 +56,7 @@ def test_sides_are_checked_then_timed_in_turn():
     result = Comparison(*race([checked([one]) for one in sides], runs=3))
     assert log == ["a", "check a", "b", "check b", *["a", "part of b"] * 3]
     assert (result.ratio, result.spread) == (15, (5, 15))
+    assert result.figures("run_seconds") == [8, 40]
 
 
 def test_wrong_results_are_not_timed():

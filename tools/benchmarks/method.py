@@ -4,6 +4,7 @@ import statistics
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import Any
 
 FEWEST_RUNS = 5
@@ -45,7 +46,7 @@ class Side:
 class Timing:
     label: str
     times: list[float]  # one for each round
-    report: Report  # of the run that was checked
+    report: Report  # of the last run, whose memory no compiler has swollen
 
     @property
     def median(self) -> float:
@@ -88,48 +89,40 @@ def number_text(number: float) -> str:
     return f"{number:.{2 if number < 9.995 else 1 if number < 99.95 else 0}f}"
 
 
-def take_turns(sides: Sequence[Side], rounds: int, purpose: str) -> list[list[float]]:
-    """Each side's times. A round runs each once, so the machine's slow spells hit them all."""
-    times: list[list[float]] = [[] for _ in sides]
-    for _ in range(rounds):
-        for side, own in zip(sides, times, strict=True):
-            own.append(side.seconds((side.part or side.run)()))
-    for side, own in zip(sides, times, strict=True):
-        note(f"  {purpose} of {side.label}: {', '.join(map(time_text, own))}")
-    return times
+def take_turns(sides: Sequence[Side], rounds: int, purpose: str) -> list[Timing]:
+    """A round runs each side once, so that the machine's slow spells hit them all."""
+    reports = [[(side.part or side.run)() for side in sides] for _ in range(rounds)]
+    timings = [
+        Timing(side.label, list(map(side.seconds, own)), own[-1])
+        for side, *own in zip(sides, *reports, strict=True)
+    ]
+    for timing in timings:
+        note(f"  {purpose} of {timing.label}: {', '.join(map(time_text, timing.times))}")
+    return timings
 
 
 def contenders(settings: Sequence[Side]) -> list[Side]:
     """Leaves out only the settings that one other beats clearly in every round of trials."""
     if len(settings) < 2 or not all(side.part for side in settings):
         return list(settings)
-    times = take_turns(settings, TRIAL_ROUNDS, "trials")
+    trials = take_turns(settings, TRIAL_ROUNDS, "trials")
 
-    def beats(one: list[float], other: list[float]) -> bool:
-        return all(CLEAR_LEAD * a < b for a, b in zip(one, other, strict=True))
+    def beats(one: Timing, other: Timing) -> bool:
+        return Comparison(one, other).spread[0] > CLEAR_LEAD
 
-    pairs = zip(settings, times, strict=True)
-    return [side for side, own in pairs if not any(beats(rival, own) for rival in times)]
-
-
-# Sides that have given right results, each with its report.
-Entrants = list[tuple[Side, Report]]
+    pairs = zip(settings, trials, strict=True)
+    return [side for side, own in pairs if not any(beats(rival, own) for rival in trials)]
 
 
-def checked(settings: Sequence[Side]) -> Entrants:
+def checked(settings: Sequence[Side]) -> list[Side]:
     """The settings that may be a program's best. Their check also warms the caches."""
-    entrants = []
-    for side in contenders(settings):
-        report = side.run()
-        side.check(report)
-        entrants.append((side, report))
-    return entrants
+    sides = contenders(settings)
+    for side in sides:
+        side.check(side.run())
+    return sides
 
 
-def race(programs: Sequence[Entrants], runs: int) -> list[Timing]:
+def race(programs: Sequence[Sequence[Side]], runs: int) -> list[Timing]:
     """Times all the settings of all the programs in turn, and gives each program its best."""
-    times = iter(take_turns([side for one in programs for side, _ in one], runs, "runs"))
-    timings = [
-        [Timing(side.label, next(times), report) for side, report in one] for one in programs
-    ]
-    return [min(one, key=lambda timing: timing.median) for one in timings]
+    timings = iter(take_turns(list(chain(*programs)), runs, "runs"))
+    return [min(islice(timings, len(one)), key=lambda timing: timing.median) for one in programs]
