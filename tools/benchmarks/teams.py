@@ -36,8 +36,12 @@ class Team:
             if len(report["devices"]) != len(devices.split(",")):
                 raise BenchError(f"{label} ran on {len(report['devices'])} devices")
 
-        # A profile has the work of one rank alone.
-        return replace(side, label=label, check=check, work=None if self.as_ranks else side.work)
+        def work() -> float:
+            """A profile holds the first device's share alone."""
+            assert side.work
+            return len(devices.split(",")) * side.work()
+
+        return replace(side, label=label, check=check, work=None if self.as_ranks else work)
 
     def ours(self, programs: Programs) -> Side:
         if self.as_ranks:
