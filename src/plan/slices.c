@@ -9,11 +9,13 @@
 enum {
     WANTED_BYTES = 1 << 20, // that a slice touches: a core's own cache
     MOST_BYTES = 8 << 20,   // its part of the shared one
+    PARTS_BYTES = 64 << 20, // that the slices of any sum may leave
     LEAST_FIRST_BYTES = 256 << 10,
     LEAST_PASSED_BYTES = 2 << 20, // less stays in the caches anyway
     LEAST_ROWS = 24,              // of a product in each slice, which reads its right operand anew
     LEAST_TERMS = 128,            // of a sum in each slice, which writes its own results
     MOST_SLICES = 4096,
+    REACH = 256, // stages on either side of a seed, which keeps the search linear
 };
 
 // Where a stage goes. It is free until something ties it to the chain.
@@ -91,8 +93,10 @@ static void note_uses(chain *c, zone by, const cn_stage *stage, int first, int e
 static int64_t count_slices(const chain *c, bounds limits) {
     int64_t best = 0;
     for (int64_t count = 2; count <= cn_min(limits.common, limits.most); count++) {
+        if (limits.common % count != 0)
+            continue;
         bool even = 7 * cn_round_up(count, c->groups) <= 8 * count;
-        if (limits.common % count != 0 || !(even || c->forced))
+        if (!even && !c->forced)
             continue;
         best = limits.bytes / count <= MOST_BYTES || c->forced ? count : 0;
         if (limits.bytes / count <= WANTED_BYTES && !c->forced)
@@ -105,11 +109,26 @@ static int64_t common_divisor(int64_t a, int64_t b) {
     return b == 0 ? a : common_divisor(b, a % b);
 }
 
+// Each slice of a sum leaves results of its own, which must not dwarf the sum's operands.
+static int64_t most_parts(const chain *c, const cn_stage *stage) {
+    int64_t operands = 0;
+    int64_t results = 0;
+    for (int i = 0; i < stage->inner_count; i++) {
+        if (stage->code.items[i].action == CN_DO_ACCUMULATE)
+            results +=
+                cn_stage_points(stage, 0, stage->kept) * cn_type_size(stage->code.items[i].type);
+        else if (buffer_at(stage, i) != CN_NO_BUFFER)
+            operands = cn_size_sum(operands, c->plan->buffers.items[buffer_at(stage, i)].bytes);
+    }
+    int64_t room = cn_max(PARTS_BYTES, cn_size_sum(operands, operands));
+    return cn_min(cn_stage_terms(stage) / LEAST_TERMS, room / cn_max(1, results));
+}
+
 static int64_t most_slices(const chain *c, const cn_stage *stage, int axis) {
     if (c->forced)
         return MOST_SLICES;
     if (axis >= stage->kept)
-        return cn_stage_terms(stage) / LEAST_TERMS;
+        return most_parts(c, stage);
     return stage->kind == CN_STAGE_PRODUCT && axis >= stage->first_row_axis
                ? cn_product_rows(stage) / LEAST_ROWS
                : MOST_SLICES;
@@ -170,21 +189,30 @@ static bool depends_on(const chain *c, int index, zone other) {
 // Takes in what follows from the stage `seed`, and then what only feeds the chain.
 static void grow(chain *c, int first, int seed) {
     const cn_stage *stages = c->routine->stages.items;
-    for (int i = seed + 1; i < c->routine->stages.count; i++) {
+    int end = (int)cn_min(c->routine->stages.count, seed + REACH);
+    first = (int)cn_max(first, seed - REACH);
+    for (int i = 0; i < first; i++)
+        c->zones[i] = BEFORE;
+    for (int i = seed + 1; i < end; i++) {
         bool follows = depends_on(c, i, WITHIN);
         if (!(follows && join(c, i, true)) && (follows || depends_on(c, i, AFTER)))
             place(c, i, AFTER);
     }
     // What is after the chain stays after anything that joins it from now on.
     memset(c->uses[AFTER], 0, (size_t)c->plan->buffers.count * sizeof(usage));
-    for (int i = c->routine->stages.count - 1; i >= 0; i--) {
+    for (int i = end - 1; i >= first; i--) {
         if (c->zones[i] != FREE)
             continue;
         bool feeds = depends_on(c, i, WITHIN);
-        bool early = i < first || depends_on(c, i, BEFORE);
+        bool early = depends_on(c, i, BEFORE);
         if (early || !feeds || !join(c, i, false))
             place(c, i, early || feeds || stages[i].level <= stages[seed].level ? BEFORE : FREE);
     }
+}
+
+// From here on, the uses after the chain are all that are outside it.
+static void note_outside_uses(chain *c) {
+    const cn_stage *stages = c->routine->stages.items;
     for (int i = 0; i < c->routine->stages.count; i++) {
         int from = c->zones[i] == WITHIN ? sliced_end(&stages[i], c->axes[i]) : 0;
         note_uses(c, AFTER, &stages[i], from, stages[i].code.count, 0);
@@ -215,11 +243,15 @@ static void keep_by_group(chain *c, cn_stage *stage, int known_buffers) {
 }
 
 // Puts the stages in the order of their zones, and numbers their levels anew.
-static clnet_status rearrange(chain *c, int number, int *end) {
-    const cn_routine_plan old = *c->routine;
+static clnet_status rearrange(chain *c, int number, cn_arena *arena, int *end) {
+    cn_routine_plan old = *c->routine;
+    old.stages.items =
+        cn_arena_copy(arena, old.stages.items, (size_t)old.stages.count, sizeof(cn_stage));
+    if (!old.stages.items)
+        return CLNET_ERROR_MEMORY;
+    c->routine->stages.count = 0;
     int known_buffers = c->plan->buffers.count;
     int64_t slices = count_slices(c, c->limits);
-    __typeof__(c->routine->stages) stages = {0};
     int level = -1;
     for (zone next = BEFORE; next < ZONES; next++) {
         for (int i = 0, last_level = -1; i < old.stages.count; i++) {
@@ -241,13 +273,12 @@ static clnet_status rearrange(chain *c, int number, int *end) {
                 moved.chain = number;
                 moved.slice_groups = cn_min(c->groups, slices);
                 keep_by_group(c, &moved, known_buffers);
-                *end = stages.count + 1;
+                *end = c->routine->stages.count + 1;
             }
             moved.level = level;
-            CN_TRY(CN_PUSH(&c->plan->arena, stages, moved));
+            CN_TRY(CN_PUSH(&c->plan->arena, c->routine->stages, moved));
         }
     }
-    c->routine->stages = stages;
     return CLNET_OK;
 }
 
@@ -273,7 +304,8 @@ static clnet_status try_chain(chain c, int seed, int number, cn_arena *arena, in
     grow(&c, *end, seed);
     if (passed_bytes(&c) < (c.forced ? 1 : LEAST_PASSED_BYTES))
         return CLNET_OK;
-    return rearrange(&c, number, end);
+    note_outside_uses(&c);
+    return rearrange(&c, number, arena, end);
 }
 
 clnet_status cn_slice_chains(cn_plan *plan, cn_routine_plan *routine) {

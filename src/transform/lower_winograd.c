@@ -185,10 +185,10 @@ static clnet_value y_at_points(const tiling *t, clnet_value y) {
 static clnet_value w_at_points(const tiling *t, clnet_value w) {
     w = to_points(t, powers, cn_unsqueeze(t->graph, w, 0), t->taps);
     cn_shape shape = cn_shape_of(t->graph, w);
+    cn_shape rest = {0};
     for (int axis = 1; axis < shape.rank; axis++)
-        shape.dims[axis - 1] = shape.dims[axis];
-    shape.dims[--shape.rank] = 0;
-    return cn_lower_reshape(t->graph, w, shape);
+        rest.dims[rest.rank++] = shape.dims[axis];
+    return cn_lower_reshape(t->graph, w, rest);
 }
 
 // The convolution that is left for each point, between x as it is padded and y as it is.

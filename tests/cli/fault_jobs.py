@@ -201,6 +201,12 @@ def plan_convolutions():
     return Job(f"{command} --standardize --flip --pad 1 --clip 1 --freeze conv1", {}, GPU)
 
 
+def plan_slices_and_winograd():
+    layers = [{"type": "conv", "outputs": 2, "kernel": 3}] * 2
+    command = f"plan {model(*layers, DENSE, shape=[1, 6, 6])} --batch 4 --schedule sliced --source"
+    return Job(command, {}, CPU | {"CLNET_CONV": "winograd"})
+
+
 def plan_large_products():
     path = model({"type": "dense", "outputs": 64}, DENSE, shape=[3, 32, 32])
     return Job(f"plan {path} --data {cifar_images()} --source", {}, CPU)
@@ -226,6 +232,7 @@ PLANS = [
     plan_network,
     plan_neurons,
     plan_convolutions,
+    plan_slices_and_winograd,
     plan_large_products,
     plan_recurrence,
 ]

@@ -58,6 +58,48 @@ static void slices_that_would_leave_cores_idle_or_suit_no_cache_are_not_made(voi
     }
 }
 
+// Dense layers that learn. Each then subtracts its sum along the `summed` axes, if there are any.
+static clnet_graph *dense_layers(int64_t examples, int64_t width, int depth, unsigned summed) {
+    clnet_graph *graph = clnet_graph_create();
+    clnet_value weights[100];
+    clnet_value gradients[100];
+    clnet_value x = state(graph, CN_SHAPE(examples, width));
+    for (int i = 0; i < depth; i++) {
+        weights[i] = state(graph, CN_SHAPE(width, width));
+        x = cn_unary(graph, CN_TANH, clnet_matmul(graph, x, weights[i]));
+        x = summed ? cn_subtract(graph, x, cn_reduce(graph, CLNET_REDUCE_SUM, x, summed)) : x;
+    }
+    clnet_gradients(graph, cn_unary(graph, CN_SIN, x), depth, weights, gradients);
+    for (int i = 0; i < depth; i++)
+        clnet_set_next(graph, weights[i], cn_subtract(graph, weights[i], gradients[i]));
+    return graph;
+}
+
+static void large_weights_get_no_gradient_for_each_slice(void **unused) {
+    (void)unused;
+    cn_target two_cores = cpu;
+    two_cores.compute_units = 2;
+    cn_plan *wide = plan_for(dense_layers(1024, 4096, 3, 0), &two_cores, CLNET_SCHEDULE_WIDE);
+    cn_plan *plan = plan_for(dense_layers(1024, 4096, 3, 0), &two_cores, CLNET_SCHEDULE_AUTO);
+    assert_true(step_of(plan)->scratch_bytes <= step_of(wide)->scratch_bytes);
+    cn_plan_destroy(wide);
+    cn_plan_destroy(plan);
+}
+
+// A search that went through all stages from each of them would take quadratic time.
+static void a_deep_model_is_searched_a_stretch_at_a_time(void **unused) {
+    (void)unused;
+    cn_plan *plan = plan_for(dense_layers(16, 32, 100, 2), &cpu, CLNET_SCHEDULE_SLICED);
+    int sliced = 0;
+    CN_EACH (launch, step_of(plan)->launches) {
+        int stages = launch->kind == CN_LAUNCH_SLICED ? launch->end_stage - launch->first_stage : 0;
+        assert_true(stages <= 512);
+        sliced += stages;
+    }
+    assert_true(sliced > 512);
+    cn_plan_destroy(plan);
+}
+
 // Of the last stage that reads what its chain holds for each group.
 static cn_access *last_passed_read(const cn_plan *plan) {
     cn_access *found = NULL;
@@ -109,6 +151,8 @@ int main(void) {
         cmocka_unit_test(layers_that_keep_examples_apart_are_one_launch_in_little_scratch),
         cmocka_unit_test(a_chain_ends_where_examples_mix),
         cmocka_unit_test(slices_that_would_leave_cores_idle_or_suit_no_cache_are_not_made),
+        cmocka_unit_test(large_weights_get_no_gradient_for_each_slice),
+        cmocka_unit_test(a_deep_model_is_searched_a_stretch_at_a_time),
         cmocka_unit_test(the_hazard_check_finds_faults_in_a_chain),
         cmocka_unit_test(random_batches_are_sliced_with_no_hazard),
     };
