@@ -15,6 +15,9 @@
 
 typedef $position position;
 
+// The host writes inputs to the state while a launch listens, so that cannot be `restrict`.
+#define SHARED_WITH_HOST
+
 // With `restrict` a compiler may keep a value across a barrier, though another work-item wrote it.
 #if GROUP == 1
 #define UNALIASED restrict
@@ -24,8 +27,8 @@ typedef $position position;
 
 // A launch runs `steps` steps from `first_step`, of the table's entries from `first` to `end`. The
 // ring's first samples are those of `ring_step` or after.
-#define KERNEL_PARAMETERS                                                                          \
-    global const uchar *restrict shared, global uchar *UNALIASED all_state,                        \
+#define KERNEL_PARAMETERS(promise)                                                                 \
+    global const uchar *restrict shared, global uchar *promise all_state,                          \
         global uchar *UNALIASED all_scratch, global uchar *UNALIASED ring,                         \
         global const long *restrict table, long first_seed, long first_step, int steps,            \
         long ring_step, int first, int end

@@ -1,5 +1,5 @@
 // Groups along the second dimension are replicas.
-KERNEL $name(KERNEL_PARAMETERS) {
+KERNEL $name(KERNEL_PARAMETERS($promise)) {
     local ulong local_memory[$local_slots];
     ENTER_KERNEL;
     global uchar *state = all_state + get_group_id(1) * $state_bytes;

@@ -1,5 +1,5 @@
 // Each group runs whole strands, `end` of them in all. A strand is one replica of one routine.
-KERNEL $name(KERNEL_PARAMETERS) {
+KERNEL $name(KERNEL_PARAMETERS(UNALIASED)) {
     local ulong local_memory[$local_slots];
     ENTER_KERNEL;
     $scratch;

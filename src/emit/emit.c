@@ -116,12 +116,14 @@ static int write_kernel(emitter *e, int64_t local_slots, const char *work) {
             : cn_say(writer,
                      "global uchar *scratch = all_scratch + get_group_id(%d) * %" PRId64 ";\n",
                      !strands, routine->scratch_bytes);
-    if (cn_listens(e->plan, e->index))
+    bool listens = cn_listens(e->plan, e->index);
+    if (listens)
         work = say_listening(e, work);
     int kernel = e->program->kernel_count++;
     cn_text_add(&e->functions, "\n%s",
                 CN_FILL(writer, strands ? cn_kernel_strands : cn_kernel_launch,
                         {"name", cn_kernel_name(kernel).text},
+                        {"promise", listens ? "SHARED_WITH_HOST" : "UNALIASED"},
                         {"header", cn_say_integer(writer, CN_RING_HEADER)},
                         {"local_slots", cn_say_integer(writer, cn_max(1, local_slots))},
                         {"state_bytes", cn_say_integer(writer, e->plan->state_bytes)},

@@ -204,6 +204,7 @@ clnet_status cn_session_create_for(clnet_device *device, const clnet_graph *grap
 
 static clnet_status reset(clnet_session *session, uint64_t seed) {
     double began = cn_clock_seconds();
+    cn_dismiss_listener(session);
     session->seed = seed;
     for (int i = 0; i < session->routine_count; i++)
         session->progress[i].steps = 0;
