@@ -13,6 +13,7 @@ enum {
     LEAST_FIRST_BYTES = 256 << 10,
     LEAST_PASSED_BYTES = 2 << 20, // less stays in the caches anyway
     LEAST_ROWS = 24,              // of a product in each slice, which reads its right operand anew
+    LEAST_FAR_ROWS = 128,         // where that operand is too large for a core's cache
     LEAST_TERMS = 128,            // of a sum in each slice, which writes its own results
     MOST_SLICES = 4096,
     REACH = 256, // stages on either side of a seed, which keeps the search linear
@@ -129,9 +130,10 @@ static int64_t most_slices(const chain *c, const cn_stage *stage, int axis) {
         return MOST_SLICES;
     if (axis >= stage->kept)
         return most_parts(c, stage);
-    return stage->kind == CN_STAGE_PRODUCT && axis >= stage->first_row_axis
-               ? cn_product_rows(stage) / LEAST_ROWS
-               : MOST_SLICES;
+    if (stage->kind != CN_STAGE_PRODUCT || axis < stage->first_row_axis)
+        return MOST_SLICES;
+    bool is_far = c->plan->buffers.items[stage->accesses.items[1].buffer].bytes > WANTED_BYTES;
+    return cn_product_rows(stage) / (is_far ? LEAST_FAR_ROWS : LEAST_ROWS);
 }
 
 static bool join_along(chain *c, int index, int axis) {

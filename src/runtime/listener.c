@@ -12,7 +12,10 @@
 
 static const double longest_watch_seconds = 500e-6;
 
-enum { LONGEST_PAUSE = 255 };
+enum {
+    LONGEST_PAUSE = 255,
+    MOST_ANSWERS = 255, // after which other sessions get their turn on the driver's thread
+};
 
 static atomic_uint *door_of(const clnet_session *session) {
     return (atomic_uint *)(session->shared_ring + CN_RING_DOOR);
@@ -92,7 +95,9 @@ static clnet_status launch(clnet_session *session, int routine, int64_t step) {
     listener->launch = NULL;
     if (last)
         CN_TRY(release(last, CLNET_OK));
-    bool listens = cn_listens(session->plan, routine) && is_worth_listening(listener, last != NULL);
+    bool missed = last && listener->answers < MOST_ANSWERS;
+    bool listens = cn_listens(session->plan, routine) && is_worth_listening(listener, missed);
+    listener->answers = 0;
     if (listens) {
         listener->ticket = listener->ticket % (1U << 30) + CN_DOOR_STATES;
         atomic_store(door_of(session), listener->ticket + CN_DOOR_CALLED);
@@ -116,9 +121,11 @@ clnet_status cn_call_listener(clnet_session *session, int routine, int64_t step)
     cn_listener *listener = &session->listener;
     bool follows = listener->launch && listener->routine == routine && listener->next_step == step;
     listener->next_step = step + 1;
-    if (!follows || !turn_door(session, CN_DOOR_WAITING, CN_DOOR_CALLED))
+    if (!follows || listener->answers == MOST_ANSWERS ||
+        !turn_door(session, CN_DOOR_WAITING, CN_DOOR_CALLED))
         return launch(session, routine, step);
     listener->pause = 0;
+    listener->answers++;
     session->report.launches++; // so that the count does not depend on timing
     return await_answer(session);
 }

@@ -13,7 +13,8 @@ typedef struct {
     int routine;
     int64_t next_step;
     uint32_t ticket;
-    int pause; // calls in the last pause, which grows while listening is in vain
+    int answers; // that it has given since its first
+    int pause;   // calls in the last pause, which grows while listening is in vain
     int pause_left;
 } cn_listener;
 

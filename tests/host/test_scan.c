@@ -188,7 +188,8 @@ static plan_size size_for(int64_t turns, const cn_target *target) {
         clnet_set_next(g, operands[i], built.gradients[i]);
     cn_plan *plan = NULL;
     cn_program program;
-    assert_ok(cn_plan_create(g, target, CLNET_SCHEDULE_AUTO, &plan));
+    // Left to itself, the planner would slice the larger arrays, which adds a few stages once.
+    assert_ok(cn_plan_create(g, target, CLNET_SCHEDULE_RESIDENT, &plan));
     assert_ok(cn_emit(plan, &program));
     plan_size size = {.nodes = plan->graph->nodes.count, .source = strlen(program.source)};
     for (int routine = 0; routine < plan->graph->routines.count; routine++)
