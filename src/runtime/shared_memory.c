@@ -4,17 +4,23 @@
 #define CL_TARGET_OPENCL_VERSION 200
 #include "runtime/shared_memory.h"
 
-bool cn_shares_memory(const clnet_device *device, bool during_launches) {
-    // An older device refuses the question, which is an answer too.
+// A device of another version refuses the question, which is an answer too.
+static clnet_status ask(const clnet_device *device, cl_device_info name, size_t bytes,
+                        void *answer) {
+    cl_int code = clGetDeviceInfo(cn_device_id(device), name, bytes, answer, NULL);
+    return code == CL_INVALID_VALUE ? CLNET_OK
+                                    : cn_cl_check(code, "asking about the device's memory");
+}
+
+clnet_status cn_find_sharing(const clnet_device *device, cn_sharing *sharing) {
     cl_device_svm_capabilities kinds = 0;
     cl_bool unified = CL_FALSE;
-    cl_device_id id = cn_device_id(device);
-    return clGetDeviceInfo(id, CL_DEVICE_SVM_CAPABILITIES, sizeof kinds, &kinds, NULL) ==
-               CL_SUCCESS &&
-           clGetDeviceInfo(id, CL_DEVICE_HOST_UNIFIED_MEMORY, sizeof unified, &unified, NULL) ==
-               CL_SUCCESS &&
-           unified && (kinds & CL_DEVICE_SVM_FINE_GRAIN_BUFFER) &&
-           (!during_launches || (kinds & CL_DEVICE_SVM_ATOMICS));
+    CN_TRY(ask(device, CL_DEVICE_SVM_CAPABILITIES, sizeof kinds, &kinds));
+    CN_TRY(ask(device, CL_DEVICE_HOST_UNIFIED_MEMORY, sizeof unified, &unified));
+    *sharing = !unified || !(kinds & CL_DEVICE_SVM_FINE_GRAIN_BUFFER) ? CN_SHARES_NOTHING
+               : kinds & CL_DEVICE_SVM_ATOMICS                        ? CN_SHARES_DURING_LAUNCHES
+                                                                      : CN_SHARES_BETWEEN_LAUNCHES;
+    return CLNET_OK;
 }
 
 cl_mem cn_shared_buffer(const clnet_device *device, size_t bytes, bool during_launches,

@@ -155,7 +155,10 @@ clnet_status cn_describe_untuned_target(const clnet_device *device, cn_target *t
         .has_doubles = found.doubles != 0,
         .clblast_from = is_gpu ? VERY_LARGE_PRODUCT : 0,
     };
-    target->can_listen = !gpu_shape && !is_gpu && found.units > 1 && cn_shares_memory(device, true);
+    cn_sharing sharing = CN_SHARES_NOTHING;
+    if (!gpu_shape && !is_gpu && found.units > 1)
+        CN_TRY(cn_find_sharing(device, &sharing));
+    target->can_listen = sharing == CN_SHARES_DURING_LAUNCHES;
     set_costs(target, is_gpu);
     return choose_winograd(target);
 }

@@ -160,7 +160,10 @@ clnet_status cn_pin_host_memory(clnet_session *session, cl_command_queue queue, 
 }
 
 clnet_status cn_upload_model(clnet_session *session) {
-    bool shares = session->plan->input_count > 0 && cn_shares_memory(session->device, false);
+    cn_sharing sharing = CN_SHARES_NOTHING;
+    if (session->plan->input_count > 0)
+        CN_TRY(cn_find_sharing(session->device, &sharing));
+    bool shares = sharing != CN_SHARES_NOTHING;
     for (cn_pool pool = 0; pool < CN_POOL_RING; pool++)
         CN_TRY(create_buffer(session, cn_plan_pool_bytes(session->plan, pool),
                              shares && pool == CN_POOL_STATE ? &session->shared_state : NULL,
