@@ -21,7 +21,8 @@ ROOT = Path(__file__).resolve().parents[2]
 HANDICAPS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS")
 CACHE_VARIABLES = ("XDG_CACHE_HOME", "POCL_CACHE_DIR", "CUDA_CACHE_PATH")
-DOCTOR_RUNS = 5
+DOCTOR_RUNS = 10
+DOCTOR_PAUSE_SECONDS = 2  # a shared host can be slow for several seconds
 
 
 def report_of(words: Iterable[object], environment: Mapping[str, str]) -> Report:
@@ -162,7 +163,10 @@ class Programs:
 @functools.cache
 def peak_rate(programs: Programs) -> float:
     """Operations a second on the chosen devices. A busy machine shows less, so the best counts."""
-    visits = [programs.clnet("doctor")["devices"] for _ in range(DOCTOR_RUNS)]
+    visits = []
+    for _ in range(DOCTOR_RUNS):
+        visits.append(programs.clnet("doctor")["devices"])
+        time.sleep(DOCTOR_PAUSE_SECONDS)
     rates = [sum(one["gflops"] or 0 for one in devices if one["chosen"]) for devices in visits]
     if not max(rates):
         raise BenchError("the doctor could not measure the device's arithmetic")
