@@ -5,6 +5,8 @@
 INLINE bool any_$N(int$W condition) {
 #if $N == 1
     return condition != 0;
+#elif defined(POCL_DEVICE_ADDRESS_BITS) && __clang_major__ >= 14
+    return __builtin_reduce_or(condition) != 0;
 #else
     return any_$H(condition.lo | condition.hi);
 #endif
