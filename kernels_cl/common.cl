@@ -15,8 +15,8 @@
 
 typedef $position position;
 
-// The host writes inputs to the state while a launch listens, so that cannot be `restrict`.
-#define SHARED_WITH_HOST
+// Nothing can be `restrict` in a launch that trades data with the host or a crew as it runs.
+#define EXCHANGED
 
 // With `restrict` a compiler may keep a value across a barrier, though another work-item wrote it.
 #if GROUP == 1
@@ -29,7 +29,7 @@ typedef $position position;
 // ring's first samples are those of `ring_step` or after.
 #define KERNEL_PARAMETERS(promise)                                                                 \
     global const uchar *restrict shared, global uchar *promise all_state,                          \
-        global uchar *UNALIASED all_scratch, global uchar *UNALIASED ring,                         \
+        global uchar *promise all_scratch, global uchar *promise ring,                             \
         global const long *restrict table, long first_seed, long first_step, int steps,            \
         long ring_step, int first, int end
 

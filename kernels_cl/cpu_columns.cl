@@ -16,7 +16,7 @@ for (; unit < end_unit; unit++) {
 #pragma unroll
             for (int r = 0; r < $rows; r++) {
                 const position $row_index = top + r;
-                if ($rows == 1 || $row_index < $row_count) {
+                if ($has_all_rows || $row_index < $row_count) {
                     $inner;
                 }
             }

@@ -90,7 +90,11 @@ static int most_phases(const emitter *e, int first, int end) {
     return phases;
 }
 
-enum { LOOKS_AT_DOOR = 1 << 19 }; // about 0.1 ms
+enum { LOOKS_AT_DOOR = 1 << 19, LOOKS_FOR_OFFER = 1 << 21 }; // about 0.1 ms and 0.4 ms
+
+static bool has_crew(const cn_routine_plan *routine) {
+    return routine->resident && routine->launches.items[0].groups > 1;
+}
 
 static const char *say_listening(emitter *e, const char *work) {
     cn_writer *writer = &e->writer;
@@ -123,7 +127,7 @@ static int write_kernel(emitter *e, int64_t local_slots, const char *work) {
     cn_text_add(&e->functions, "\n%s",
                 CN_FILL(writer, strands ? cn_kernel_strands : cn_kernel_launch,
                         {"name", cn_kernel_name(kernel).text},
-                        {"promise", listens ? "SHARED_WITH_HOST" : "UNALIASED"},
+                        {"promise", listens || has_crew(routine) ? "EXCHANGED" : "UNALIASED"},
                         {"header", cn_say_integer(writer, CN_RING_HEADER)},
                         {"local_slots", cn_say_integer(writer, cn_max(1, local_slots))},
                         {"state_bytes", cn_say_integer(writer, e->plan->state_bytes)},
@@ -214,6 +218,41 @@ static void add_level(emitter *e, cn_text *text, const cn_launch *launch, int fi
     cn_text_add(text, "%s}\n", waits ? "BARRIER(ALL_MEMORY);\n" : "");
 }
 
+static void add_crew_level(emitter *e, cn_text *text, const cn_launch *launch, int first, int end) {
+    cn_text calls = {0};
+    bool shared = false;
+    for (int i = first; i < end; i++) {
+        const cn_stage *stage = &e->routine->stages.items[i];
+        shared |= stage->groups > 1;
+        cn_text_add(&calls, "%s",
+                    CN_FILL(&e->writer,
+                            "if (share < $groups)\n$body(BODY_ARGUMENTS, table, share * $units / "
+                            "$groups, (share + 1) * $units / $groups);\n",
+                            {"body", say_body_name(e, stage->body)},
+                            {"units", cn_say_integer(&e->writer, stage->units)},
+                            {"groups", cn_say_integer(&e->writer, stage->groups)}));
+    }
+    cn_text_add(
+        text, "%s",
+        CN_FILL(&e->writer,
+                shared ? cn_kernel_cpu_crew_level : "{\nconst position share = group;\n$work;\n}\n",
+                {"size", cn_say_integer(&e->writer, launch->groups)},
+                {"work", cn_say_text(&e->writer, &calls)}));
+}
+
+static cn_call call_crew(emitter *e, const cn_launch *launch) {
+    cn_text text = {0};
+    cn_text_add(&text, "volatile global uint *crew = (volatile global uint *)ring;\n"
+                       "const int phase = 0;\nuint offer = 0;\n"
+                       "for (long step = first_step; step < first_step + steps; step++) {\n");
+    for (int first = launch->first_stage, end = 0; first < launch->end_stage; first = end) {
+        end = cn_level_end(e->routine, first, launch->end_stage);
+        add_crew_level(e, &text, launch, first, end);
+    }
+    cn_text_add(&text, "}\nif (group == 0)\ntell_crew(crew, %" PRId64 ", 0);\n", launch->groups);
+    return (cn_call){write_kernel(e, 0, cn_say_text(&e->writer, &text)), 0, 0};
+}
+
 static cn_call call_written_out(emitter *e, const cn_launch *launch) {
     cn_text text = {0};
     if (e->routine->resident)
@@ -239,6 +278,8 @@ static cn_call call_for(emitter *e, const cn_launch *launch) {
         return (cn_call){-1, 0, 0};
     if (launch->kind == CN_LAUNCH_PRODUCT)
         return call_product(e, launch);
+    if (has_crew(e->routine))
+        return call_crew(e, launch);
     if (!e->routine->tabled)
         return call_written_out(e, launch);
     return launch->kind == CN_LAUNCH_SERIAL ? call_tabled_serial(e, launch)
@@ -338,6 +379,13 @@ static clnet_status write_program(emitter *e) {
                         {"position", position_type(plan)}));
     for (int width = 1; width <= plan->target.vector_width; width *= 2)
         add_helpers(e, &text, width);
+    bool crews = false;
+    for (int routine = 0; routine < plan->graph->routines.count; routine++)
+        crews |= has_crew(&plan->routines[routine]);
+    if (crews)
+        cn_text_add(&text, "\n%s",
+                    CN_FILL(writer, cn_kernel_cpu_crew,
+                            {"looks", cn_say_integer(writer, LOOKS_FOR_OFFER)}));
     cn_text_add(&text, "%s", cn_indent(writer, cn_say_text(writer, &e->functions)));
     e->program->source = cn_arena_string(&e->program->arena, cn_say_text(writer, &text));
     return e->program->source ? writer->status : CLNET_ERROR_MEMORY;

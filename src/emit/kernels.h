@@ -4,6 +4,8 @@
 
 extern const char cn_kernel_common[];
 extern const char cn_kernel_cpu_columns[];
+extern const char cn_kernel_cpu_crew[];
+extern const char cn_kernel_cpu_crew_level[];
 extern const char cn_kernel_cpu_listen[];
 extern const char cn_kernel_cpu_map[];
 extern const char cn_kernel_cpu_product[];

@@ -207,6 +207,8 @@ static const char *say_cpu_loops(const cn_body_writer *w) {
         {"rows", cn_say_integer(w->writer, tiling->tile_rows)},
         {"row_index", say_index(w, stage->rank - 1)},
         {"row_count", cn_say_extent(w, stage->rank - 1)}, {"vectors", vectors},
+        {"has_all_rows",
+         cn_extent_divides(w, stage->rank - 1, tiling->tile_rows) ? "true" : "false"},
         {"declare", for_each_sum(w, width, declare)},
         {"unroll", tiling->unrolled ? "#pragma unroll\n" : ""},
         {"clear", for_each_sum(w, width, "a$I[v] = $start;")}, {"inner", cn_say_inner(w, "[v]")},

@@ -148,6 +148,14 @@ void cn_bound_batches(cn_plan *plan, int index);
 // Sets `last_only` in a scheduled routine's code.
 clnet_status cn_mark_last_step(const cn_plan *plan, cn_routine_plan *routine, cn_arena *arena);
 
+// ---- crew.c
+
+// Among how many groups a tiled stage is worth sharing, if its routine is resident.
+int64_t cn_crew_shares(const cn_plan *plan, int index, const cn_stage *stage);
+
+// Gives a resident routine's launch more groups where they would help, once it has its bodies.
+void cn_form_crew(cn_plan *plan, int index);
+
 // ---- bodies.c
 
 // Shares bodies among stages, and merges launches of products that then have the same one.

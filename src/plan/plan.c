@@ -76,7 +76,11 @@ static clnet_status plan_routine(cn_plan *plan, int index, cn_arena *arena) {
 static clnet_status finish_routine(cn_plan *plan, int index, cn_arena *arena) {
     cn_bound_batches(plan, index);
     cn_place_ring(plan, index);
-    return cn_runs_in_strands(plan, index) ? CLNET_OK : cn_share_bodies(plan, index, arena);
+    if (cn_runs_in_strands(plan, index))
+        return CLNET_OK;
+    CN_TRY(cn_share_bodies(plan, index, arena));
+    cn_form_crew(plan, index);
+    return CLNET_OK;
 }
 
 static clnet_status for_each_routine(cn_plan *plan,

@@ -17,9 +17,11 @@ typedef enum {
 } cn_pool;
 
 enum {
-    CN_POOL_SLACK = 512,   // bytes after a pool, where a vector load may run past the last array
-    CN_RING_HEADER = 64,   // bytes before a ring's first sample
-    CN_RING_DOOR = 32,     // where the header has the word at which a launch listens for calls
+    CN_POOL_SLACK = 512, // bytes after a pool, where a vector load may run past the last array
+    CN_RING_HEADER = 64, // bytes before a ring's first sample
+    CN_LARGEST_CREW =
+        8,             // all but the first group have a word in the header, after the failure word
+    CN_RING_DOOR = 32, // where the header has the word at which a launch listens for calls
     CN_PRODUCT_DEPTH = 16, // GPU shape: how much of k a group holds in local memory
 };
 
@@ -41,7 +43,7 @@ static inline int64_t cn_dense_bytes(const cn_buffer *buffer) {
 }
 
 typedef enum {
-    CN_LAUNCH_SERIAL,  // one group for each replica runs its levels in turn
+    CN_LAUNCH_SERIAL,  // one group for each replica runs its levels in turn, perhaps with a crew
     CN_LAUNCH_WIDE,    // many groups share the stages of one level
     CN_LAUNCH_SLICED,  // CPU shape: each group takes one slice after another through all its levels
     CN_LAUNCH_PRODUCT, // GPU shape: tiled products of one body

@@ -54,28 +54,43 @@ static void tile_wide(const cn_plan *plan, cn_stage *stage) {
     }
 }
 
+// Whether a step is too short for a wide level, and the launches around it, to gain anything.
+static bool is_short(const cn_plan *plan, cn_routine_plan *routine) {
+    double seconds = 0;
+    CN_EACH (stage, routine->stages) {
+        cn_tile(plan, stage, 1, plan->target.group_size);
+        seconds += stage_seconds(plan, stage);
+    }
+    return seconds < 4 * plan->target.launch_seconds;
+}
+
 // Into how many parts a reduction is worth splitting. Fewer than 2 leaves it whole.
-static int64_t parts_worth_making(const cn_plan *plan, cn_stage *stage) {
+static int64_t parts_worth_making(const cn_plan *plan, cn_stage *stage, int64_t crew) {
     if (stage->kind != CN_STAGE_REDUCE || stage->chain ||
         plan->schedule == CLNET_SCHEDULE_RESIDENT || plan->schedule == CLNET_SCHEDULE_NO_BATCH)
         return 1;
+    int64_t most = cn_min(stage->extents[stage->kept], cn_stage_terms(stage) / LEAST_PART_TERMS);
+    if (crew > 1)
+        return stage->units < crew ? cn_min(crew, most) : 1;
     tile_wide(plan, stage);
     double seconds = stage_seconds(plan, stage);
     double filled = seconds * (double)plan->graph->replicas / plan->target.compute_units;
     if (seconds / (double)stage->groups - filled < 2 * least_gain(plan))
         return 1;
-    return cn_min(cn_divide_up(groups_to_fill(plan, stage), stage->groups),
-                  cn_min(stage->extents[stage->kept], cn_stage_terms(stage) / LEAST_PART_TERMS));
+    return cn_min(cn_divide_up(groups_to_fill(plan, stage), stage->groups), most);
 }
 
 static clnet_status split_long_reductions(cn_plan *plan, cn_routine_plan *routine) {
     __typeof__(routine->stages) stages = {0};
+    bool stays_resident = is_short(plan, routine);
     for (int first = 0, end = 0, level = 0; first < routine->stages.count; first = end) {
         end = cn_level_end(routine, first, routine->stages.count);
         CN_LIST(cn_stage) finishes = {0};
         for (int i = first; i < end; i++) {
             cn_stage stage = routine->stages.items[i];
-            int64_t parts = parts_worth_making(plan, &stage);
+            int64_t crew =
+                stays_resident ? cn_crew_shares(plan, (int)(routine - plan->routines), &stage) : 1;
+            int64_t parts = parts_worth_making(plan, &stage, crew);
             if (parts > 1) {
                 cn_stage finish;
                 CN_TRY(cn_split_reduction(plan, &stage, parts, &finish));

@@ -268,7 +268,6 @@ static clnet_status rearrange(chain *c, int number, cn_arena *arena, int *end) {
                     cn_split_axis(&moved, c->axes[i], slices);
                 } else {
                     CN_TRY(cn_split_reduction(c->plan, &moved, slices, stage));
-                    moved.split_terms = 0; // no part is short
                     stage->level = last_level;
                     c->zones[i] = AFTER;
                 }

@@ -92,6 +92,8 @@ clnet_status cn_split_reduction(cn_plan *plan, cn_stage *stage, int64_t count, c
     stage->split_terms = whole.extents[whole.kept];
     stage->extents[whole.kept] = cn_divide_up(stage->split_terms, count);
     count = cn_divide_up(stage->split_terms, stage->extents[whole.kept]);
+    if (count * stage->extents[whole.kept] == stage->split_terms)
+        stage->split_terms = 0;
     insert_first(stage->extents, whole.rank, count);
     finish->kept = whole.kept;
     finish->rank = whole.kept + 1;

@@ -103,7 +103,8 @@ typedef struct {
     int inner_count; // the inner code comes first
     CN_LIST(cn_access) accesses;
     int64_t period; // runs where (step + 1) % period is 0
-    // If not 0, axis 0 counts parts of the first reduced axis, which has this many terms in all.
+    // If not 0, axis 0 counts parts of the first reduced axis, which has this many terms in all, so
+    // that the last part is short.
     int64_t split_terms;
     int chain;            // from 1, if it is in one. Axis 0 then counts the slices.
     int64_t slice_groups; // that take turns with those

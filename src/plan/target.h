@@ -25,7 +25,8 @@ typedef struct {
     int64_t largest_buffer; // in bytes
     int64_t memory_bytes;
     bool has_doubles;
-    bool can_listen; // a running kernel and the host can share a word, each on a core of its own
+    bool can_crew;        // groups that run at once can share a word, each on a core of its own
+    bool can_listen;      // and so can a running kernel and the host
     int64_t clblast_from; // multiplications in the least product that CLBlast gets; 0 for none
     // The multiplications that Winograd's method must save for each element that it transforms.
     // With 0 it is never used, and below 0 wherever it can be.

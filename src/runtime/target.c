@@ -156,7 +156,8 @@ clnet_status cn_describe_untuned_target(const clnet_device *device, cn_target *t
         .clblast_from = is_gpu ? VERY_LARGE_PRODUCT : 0,
     };
     cn_sharing sharing = CN_SHARES_NOTHING;
-    if (!gpu_shape && !is_gpu && found.units > 1)
+    target->can_crew = !gpu_shape && !is_gpu && found.units > 1;
+    if (target->can_crew)
         CN_TRY(cn_find_sharing(device, &sharing));
     target->can_listen = sharing == CN_SHARES_DURING_LAUNCHES;
     set_costs(target, is_gpu);

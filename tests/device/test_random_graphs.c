@@ -1,5 +1,6 @@
 // Seeded random graphs against the interpreter, under every schedule. CLNET_TEST_GRAPHS asks for
 // more.
+#include "graph/build.h"
 #include "support/batch_graph.h"
 #include "support/check.h"
 #include "support/compare.h"
@@ -44,8 +45,31 @@ static void sliced_graphs_agree(void **unused) {
     }
 }
 
+// On a CPU, other cores take shares of both matrices if they come in time.
+static void heavy_levels_of_a_resident_step_agree(void **unused) {
+    (void)unused;
+    uint64_t seed = 1;
+    clnet_graph *graph = clnet_graph_create();
+    clnet_value x = random_state(graph, CN_SHAPE(331), -1, 1, &seed);
+    clnet_value w = random_state(graph, CN_SHAPE(331, 331), -0.05, 0.05, &seed);
+    clnet_value trace = random_state(graph, CN_SHAPE(97, 331), -1, 1, &seed);
+    clnet_value y = cn_unary(graph, CN_TANH, clnet_matmul(graph, x, w));
+    clnet_binding names[] = {
+        {"w", w}, {"x", x}, {"y", y}, {"column", cn_unsqueeze(graph, x, 1)}, {"trace", trace}};
+    clnet_set_next(graph, w, clnet_map(graph, "w - 0.001 * column * x", CN_COUNT(names), names));
+    clnet_set_next(graph, trace, clnet_map(graph, "0.9 * sin(trace + y)", CN_COUNT(names), names));
+    clnet_set_next(graph, x,
+                   clnet_slice(graph,
+                               clnet_reshape(graph, trace, 1, (int64_t[]){INT64_C(97) * 331}), 0, 0,
+                               331, 97));
+    clnet_probe(graph, "y", y);
+    assert_matches_interpreter(graph, CLNET_SCHEDULE_AUTO, 60, 1e-5);
+    clnet_graph_destroy(graph);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(random_graphs_agree_under_every_schedule),
-                                       cmocka_unit_test(sliced_graphs_agree)};
+                                       cmocka_unit_test(sliced_graphs_agree),
+                                       cmocka_unit_test(heavy_levels_of_a_resident_step_agree)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

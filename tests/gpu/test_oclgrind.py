@@ -178,6 +178,8 @@ def test_groups_shrink_to_what_the_kernels_allow():
 
 CPU_SHAPE = {
     "cpu_columns",
+    "cpu_crew",
+    "cpu_crew_level",
     "cpu_listen",
     "cpu_map",
     "cpu_product",

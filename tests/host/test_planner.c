@@ -103,10 +103,10 @@ static void splits_suit_any_rank_and_any_terms(void **unused) {
     (void)unused;
     clnet_graph *graph = clnet_graph_create();
     clnet_value turned =
-        clnet_transpose(graph, state(graph, CN_SHAPE(3, 3, 3, 3, 3, 3, 3, 256)), NULL);
+        clnet_transpose(graph, state(graph, CN_SHAPE(3, 3, 3, 3, 3, 3, 3, 257)), NULL);
     clnet_probe(graph, "max",
                 cn_reduce(graph, CLNET_REDUCE_MAX, cn_unary(graph, CN_TANH, turned), ~0U));
-    clnet_value draws = clnet_random(graph, CLNET_UNIFORM, 1, (int64_t[]){100000});
+    clnet_value draws = clnet_random(graph, CLNET_UNIFORM, 1, (int64_t[]){100003});
     clnet_probe(graph, "sum", cn_reduce(graph, CLNET_REDUCE_SUM, draws, 1));
     cn_plan *plan = plan_for(graph, &cpu, CLNET_SCHEDULE_WIDE);
     int splits = 0;
@@ -136,6 +136,29 @@ static void batches_shrink_on_a_slow_device_and_grow_back(void **unused) {
     assert_int_equal(cn_next_batch_steps(25, 1000, 1, 60), 1);
     assert_int_equal(cn_next_batch_steps(25, 1000, 25, 0.1), 25);
     assert_int_equal(cn_next_batch_steps(25, 1000, 25, 0.001), 50);
+}
+
+static void only_a_lone_heavy_resident_step_gets_a_crew(void **unused) {
+    (void)unused;
+    const struct {
+        int64_t size;
+        int64_t replicas;
+        clnet_schedule schedule;
+        bool crew;
+    } cases[] = {{300, 1, CLNET_SCHEDULE_AUTO, true},
+                 {50, 1, CLNET_SCHEDULE_AUTO, false},
+                 {300, 8, CLNET_SCHEDULE_AUTO, false},
+                 {300, 1, CLNET_SCHEDULE_RESIDENT, false}};
+    cn_target target = cpu;
+    target.can_crew = true;
+    target.launch_seconds = 20e-6;
+    for (int i = 0; i < CN_COUNT(cases); i++) {
+        cn_plan *plan =
+            plan_for(learning_layer(cases[i].size, cases[i].replicas), &target, cases[i].schedule);
+        assert_true(step_of(plan)->resident);
+        assert_int_equal(step_of(plan)->launches.items[0].groups > 1, cases[i].crew);
+        cn_plan_destroy(plan);
+    }
 }
 
 static void no_batch_launches_each_operation(void **unused) {
@@ -310,6 +333,7 @@ int main(void) {
         cmocka_unit_test(splits_suit_any_rank_and_any_terms),
         cmocka_unit_test(clblast_gets_no_buffer_that_it_cannot_reach),
         cmocka_unit_test(batches_shrink_on_a_slow_device_and_grow_back),
+        cmocka_unit_test(only_a_lone_heavy_resident_step_gets_a_crew),
         cmocka_unit_test(no_batch_launches_each_operation),
         cmocka_unit_test(only_large_products_on_a_gpu_go_to_clblast),
         cmocka_unit_test(a_long_chain_reuses_its_scratch_and_code),
