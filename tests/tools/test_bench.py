@@ -182,7 +182,8 @@ def test_the_page_describes_every_workload():
 
 
 def test_the_share_of_the_peak_counts_the_named_routines(tmp_path, monkeypatch):
-    rates = iter([1, 4, 2, 2, 2])
+    rates = iter([1, 4, *[2] * 8])
+    monkeypatch.setattr("benchmarks.programs.DOCTOR_PAUSE_SECONDS", 0)
 
     def doctor(*_):
         chosen = {"chosen": True, "gflops": next(rates)}
