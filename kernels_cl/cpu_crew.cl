@@ -5,6 +5,7 @@
 #define TAKEN 1
 #define FINISHED 2
 #define NEXT_OFFER 4
+#define LOOKS_FOR_OFFER (1 << 21) // about 0.4 ms
 
 #ifdef __clang__
 #define FENCE __sync_synchronize()
@@ -22,7 +23,7 @@ INLINE void tell_crew(volatile global uint *words, int size, uint news) {
 
 // False if none comes for a long time, as when group 0 has ended or is not running.
 INLINE bool await_offer(volatile global uint *word, uint offer) {
-    for (int look = 0; look < $looks; look++)
+    for (int look = 0; look < LOOKS_FOR_OFFER; look++)
         if (*word >= offer)
             return true;
     return false;
