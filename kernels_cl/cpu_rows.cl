@@ -3,7 +3,7 @@
 for (; unit < end_unit; unit++) {
     $locate;
     $declare;
-    for (int lane = 0; lane < LEAST($width, $extent - start); lane++) {
+    for (int lane = 0; lane < $lanes; lane++) {
         const position $index = start + lane;
         $clear;
         $reduced_loops {

@@ -54,10 +54,16 @@ static const char *say_points(const cn_body_writer *w, int first, int end) {
     return points;
 }
 
-static const char *say_live(const cn_body_writer *w, int axis, int width) {
+// How many of `width` lanes lie within the axis, when the first is at `first`. It is a constant
+// where it can be: Intel's compiler can skip a loop whose count is LEAST(1, ...).
+static const char *say_live_from(const cn_body_writer *w, int axis, int width, const char *first) {
     if (cn_extent_divides(w, axis, width))
         return cn_say_integer(w->writer, width);
-    return cn_say(w->writer, "(int)LEAST(%d, %s - i%d)", width, cn_say_extent(w, axis), axis);
+    return cn_say(w->writer, "(int)LEAST(%d, %s - %s)", width, cn_say_extent(w, axis), first);
+}
+
+static const char *say_live(const cn_body_writer *w, int axis, int width) {
+    return say_live_from(w, axis, width, say_index(w, axis));
 }
 
 // Fills `form` for each accumulator of `width` lanes: $I is its instruction, $K its place among the
@@ -187,6 +193,7 @@ static const char *say_cpu_loops(const cn_body_writer *w) {
                        : cn_say(w->writer, "const $T v$I = vload%d(0, outputs$I);", width);
         return FILL_FAMILY(
             w, cn_kernel_cpu_rows, locate,
+            {"lanes", say_live_from(w, tiling->outer_axis, width, "start")},
             {"reduced_loops",
              say_reduced_loops(w, tiling->inner_axis, say_index(w, tiling->inner_axis),
                                tiling->inner_width)},
