@@ -34,7 +34,7 @@ for (; unit < end_unit; unit++) {
 #pragma unroll
     for (int i = 0; i < $rows * $columns; i++)
         tile[i / $columns][i % $columns] = sums[i / $columns][i % $columns];
-    const int vectors = LEAST($columns, DIVIDE_UP($extent - start, $width));
+    const int vectors = $vectors;
     for (position r = first_row - top; r < $rows; r++) {
         $locate_row;
         for (int v = 0; v < vectors; v++) {

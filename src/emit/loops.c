@@ -66,6 +66,15 @@ static const char *say_live(const cn_body_writer *w, int axis, int width) {
     return say_live_from(w, axis, width, say_index(w, axis));
 }
 
+// Likewise for the vectors of a tile that begins at `start`.
+static const char *say_live_vectors(const cn_body_writer *w) {
+    const cn_tiling *tiling = &w->stage->tiling;
+    if (tiling->tile_columns == 1)
+        return "1";
+    return cn_say(w->writer, "(int)LEAST(%d, DIVIDE_UP(%s - start, %d))", tiling->tile_columns,
+                  cn_say_extent(w, tiling->outer_axis), tiling->outer_width);
+}
+
 // Fills `form` for each accumulator of `width` lanes: $I is its instruction, $K its place among the
 // accumulators, $T and $t its type and lane type, $B the integer of that size, $start its first
 // value, $when the condition under which it is wanted, and $combine is `so_far` combined with
@@ -206,8 +215,7 @@ static const char *say_cpu_loops(const cn_body_writer *w) {
     const char *vectors = cn_say_integer(w->writer, tiling->tile_columns);
     const char *declare = cn_say(w->writer, "$T a$I[%s];", vectors);
     if (!tiling->unrolled)
-        vectors = cn_say(w->writer, "(int)LEAST(%s, DIVIDE_UP(%s - start, %d))", vectors,
-                         cn_say_extent(w, tiling->outer_axis), width);
+        vectors = say_live_vectors(w);
     return FILL_FAMILY(
         w, cn_kernel_cpu_columns, locate,
         {"reduced_loops", say_reduced_loops(w, stage->rank - 1, "top", tiling->tile_rows)},
@@ -297,7 +305,7 @@ static const char *say_product(const cn_body_writer *w) {
         {"tile_columns", tile_columns}, {"rows", cn_say_integer(writer, tiling->tile_rows)},
         {"left_loads", say_slab_loads(w, product_rows(w->plan, tiling))},
         {"right_loads", say_slab_loads(w, product_columns(tiling))},
-        {"columns", cn_say_integer(writer, tiling->tile_columns)},
+        {"columns", cn_say_integer(writer, tiling->tile_columns)}, {"vectors", say_live_vectors(w)},
         {"slab", cn_say_integer(writer, CN_PRODUCT_DEPTH)}, {"locate_row", say_row(w)},
         {"row_count", row_count}, {"row_offset", cn_say_row_offset(w)},
         {"reduced_loops", say_reduced_loops(w, last, say_index(w, last), 1)},
