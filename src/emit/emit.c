@@ -5,28 +5,14 @@
 #include "emit/kernels.h"
 #include "plan/cost.h"
 
-static const char *scratch_space(const cn_emitter *e) {
-    return e->routine->local_scratch ? "local" : "global";
-}
-
 static void write_bodies(cn_emitter *e) {
-    cn_text cases = {0};
     for (int i = 0; i < e->routine->bodies.count; i++) {
         const cn_body *body = &e->routine->bodies.items[i];
         cn_body_writer w = {&e->writer, e->plan, e->routine, body,
                             &e->routine->stages.items[body->stage]};
         cn_text_add(&e->functions, "\nINLINE void %s(BODY_PARAMETERS(%s)) {\n%s}\n",
-                    cn_say_body_name(e, i), scratch_space(e), cn_say_body(&w));
-        if (!cn_is_gpu_product(e->plan, w.stage))
-            cn_text_add(&cases, "case %d: %s(BODY_ARGUMENTS, numbers, unit, end_unit); break;\n", i,
-                        cn_say_body_name(e, i));
+                    cn_say_body_name(e, i), cn_scratch_space(e), cn_say_body(&w));
     }
-    const char *all_cases = cn_say_text(&e->writer, &cases);
-    if (e->routine->tabled && *all_cases)
-        cn_text_add(
-            &e->functions,
-            "\nINLINE void routine%d(BODY_PARAMETERS(%s), int body) {\nswitch (body) {\n%s}\n}\n",
-            e->index, scratch_space(e), all_cases);
 }
 
 // Each stage gets an entry, and a row of the numbers in which it differs from others of its body.

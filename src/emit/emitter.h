@@ -26,6 +26,10 @@ static inline const char *cn_say_body_name(cn_emitter *e, int body) {
     return cn_say(&e->writer, "routine%d_body%d", e->index, body);
 }
 
+static inline const char *cn_scratch_space(const cn_emitter *e) {
+    return e->routine->local_scratch ? "local" : "global";
+}
+
 static inline void cn_add_to_table(cn_emitter *e, int64_t number) {
     cn_writer_keep(&e->writer, CN_PUSH(&e->program->arena, e->program->table, number));
 }

@@ -73,12 +73,44 @@ static cn_call call_product(cn_emitter *e, const cn_launch *launch) {
     return (cn_call){*kernel - 1, launch->first_stage, launch->end_stage};
 }
 
+static bool has_own_code(const cn_launch *launch) {
+    return launch->kind == CN_LAUNCH_PRODUCT || launch->kind == CN_LAUNCH_CLBLAST;
+}
+
+// Writes and names a function that runs any body of the serial launches, or of the wide ones. Each
+// body that it leaves out saves compiling, and on a GPU registers.
+static const char *write_dispatch(cn_emitter *e, bool serial) {
+    const cn_routine_plan *routine = e->routine;
+    bool *listed = CN_NEW(&e->writer.arena, bool, routine->bodies.count);
+    if (!listed) {
+        cn_writer_keep(&e->writer, CLNET_ERROR_MEMORY);
+        return "";
+    }
+    const char *name = cn_say(&e->writer, "routine%d_%s", e->index, serial ? "serial" : "wide");
+    cn_text_add(&e->functions,
+                "\nINLINE void %s(BODY_PARAMETERS(%s), int body) {\nswitch (body) {\n", name,
+                cn_scratch_space(e));
+    CN_EACH (launch, routine->launches) {
+        if (has_own_code(launch) || (launch->kind == CN_LAUNCH_SERIAL) != serial)
+            continue;
+        for (int i = launch->first_stage; i < launch->end_stage; i++) {
+            int body = routine->stages.items[i].body;
+            if (!listed[body])
+                cn_text_add(&e->functions,
+                            "case %d: %s(BODY_ARGUMENTS, numbers, unit, end_unit); break;\n", body,
+                            cn_say_body_name(e, body));
+            listed[body] = true;
+        }
+    }
+    cn_text_add(&e->functions, "}\n}\n");
+    return name;
+}
+
 static cn_call call_tabled_wide(cn_emitter *e, const cn_launch *launch) {
     if (e->table_kernels[1] < 0) {
-        const char *call =
-            cn_say(&e->writer,
-                   "routine%d(BODY_ARGUMENTS, table + stage[1], unit, end_unit, (int)stage[0]);\n",
-                   e->index);
+        const char *call = cn_say(
+            &e->writer, "%s(BODY_ARGUMENTS, table + stage[1], unit, end_unit, (int)stage[0]);\n",
+            write_dispatch(e, false));
         e->table_kernels[1] =
             write_kernel(e, e->routine->partial_count,
                          say_table_wide(e, most_phases(e, 0, e->routine->stages.count), call));
@@ -93,7 +125,7 @@ static cn_call call_tabled_serial(cn_emitter *e, const cn_launch *launch) {
                          CN_FILL(&e->writer, cn_kernel_table_serial,
                                  {"stages", cn_say_integer(&e->writer, e->stages_at)},
                                  {"rounds", cn_say_integer(&e->writer, e->rounds_at)},
-                                 {"dispatch", cn_say(&e->writer, "routine%d", e->index)}));
+                                 {"dispatch", write_dispatch(e, true)}));
     cn_call call = {e->table_kernels[0], (e->program->table.count - e->rounds_at) / CN_ROUND_ENTRY,
                     0};
     for (int first = launch->first_stage, end = 0; first < launch->end_stage; first = end) {
