@@ -1,6 +1,7 @@
 #include "runtime/tune_store.h"
 
 #include "base/numbers.h"
+#include "base/plain_locale.h"
 #include "base/printable.h"
 #include "base/warning.h"
 #include "io/file.h"
@@ -124,9 +125,12 @@ static clnet_status read_file(int descriptor, cn_target *target) {
     const char *start = text;
     if (file.st_size >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0) // as some editors save it
         start += 3;
+    locale_t own = (locale_t)0;
+    CN_TRY(cn_plain_locale_begin(&own));
     json_error_t error;
     json_t *root =
         json_loadb(start, (size_t)(text + file.st_size - start), JSON_REJECT_DUPLICATES, &error);
+    cn_plain_locale_end(own);
     if (!root)
         return CN_FAIL(CLNET_ERROR_INPUT, "line %d: %s", error.line,
                        cn_printable(error.text, 160).text);

@@ -168,20 +168,12 @@ def test_bad_arguments(dense, blobs, options, words):
         clnet.train(dense, **{"x": blobs[0], "y": blobs[1]} | options)
 
 
-def test_a_decimal_point_of_two_bytes_changes_no_file(blobs):
-    """As in Pashto, whose own locale takes seconds to compile."""
-    numeric = 'decimal_point "<U066B>"\nthousands_sep ""\ngrouping -1'
-    Path("odd.def").write_text(f"LC_NUMERIC\n{numeric}\nEND LC_NUMERIC\n")
-    # Its status tells of the missing categories.
-    subprocess.run(["localedef", "-c", "-f", "UTF-8", "-i", "./odd.def", "./odd"], check=False)
+def test_a_decimal_point_of_two_bytes_changes_no_file(blobs, set_odd_locale):
     model = {"version": 1, "input": 4, "scale": 0.5, "layers": [{"type": "dense", "outputs": 2}]}
     Path("model.json").write_text(json.dumps(model))
     np.savez("blobs.npz", x_train=blobs[0], y_train=blobs[1])
-    run_python("""
-import locale, os, clnet
-os.environ["LOCPATH"] = os.getcwd()
-locale.setlocale(locale.LC_NUMERIC, "odd")
-assert locale.localeconv()["decimal_point"] == chr(0x66B)
+    run_python(f"""{set_odd_locale}
+import clnet
 clnet.train("model.json", data="blobs.npz", batch=128, out="out.json", log="log.csv")
 """)
     assert json.loads(Path("out.json").read_text())["scale"] == 0.5

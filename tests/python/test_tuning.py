@@ -5,14 +5,19 @@ from pathlib import Path
 
 import pytest
 from runner import report, saved
+from samples import run_python
 
 import clnet
 
 
-def test_forgetting_and_stopping(monkeypatch, dense):
+@pytest.fixture
+def own_cache(monkeypatch):
     monkeypatch.setenv("CLNET_CACHE_DIR", os.curdir)
     for name in ("CLNET_CACHE", "CLNET_TUNING"):
         monkeypatch.delenv(name, raising=False)
+
+
+def test_forgetting_and_stopping(own_cache, dense):
     forgotten = clnet.tune(forget=True)
     assert forgotten == report("tune", "--forget")
     assert not clnet.Session(dense).report["tuned"]
@@ -24,3 +29,11 @@ def test_forgetting_and_stopping(monkeypatch, dense):
     assert not path.exists()
     with pytest.raises(clnet.InputError, match="leave one out"):
         clnet.tune(forget=True, dry_run=True)
+
+
+def test_a_tuning_is_read_under_a_decimal_point_of_two_bytes(own_cache, dense, set_odd_locale):
+    saved(clnet.tune(forget=True)["file"], {"constants": {"launch_seconds": 0.00025}})
+    run_python(f"""{set_odd_locale}
+import clnet
+assert clnet.Session("dense.onnx").report["tuned"]
+""")
