@@ -140,6 +140,10 @@ static cn_call call_tabled_serial(cn_emitter *e, const cn_launch *launch) {
     return call;
 }
 
+static const char call_share[] =
+    "if ($share < $groups)\n$body(BODY_ARGUMENTS, table, $share * $units / "
+    "$groups, ($share + 1) * $units / $groups);\n";
+
 // Calls the stages from `first` to `end`, which share a level, once for each phase.
 static void add_level(cn_emitter *e, cn_text *text, const cn_launch *launch, int first, int end) {
     cn_writer *writer = &e->writer;
@@ -147,8 +151,7 @@ static void add_level(cn_emitter *e, cn_text *text, const cn_launch *launch, int
     cn_text_add(text, "#pragma unroll\nfor (int phase = 0; phase < %d; phase++) {\n", phases);
     for (int i = first; i < end; i++) {
         const cn_stage *stage = &e->routine->stages.items[i];
-        const char *form = "if ($share < $groups)\n$body(BODY_ARGUMENTS, table, $share * $units / "
-                           "$groups, ($share + 1) * $units / $groups);\n";
+        const char *form = call_share;
         if (launch->kind == CN_LAUNCH_SERIAL)
             form = "$body(BODY_ARGUMENTS, table, 0, $units);\n";
         else if (launch->kind == CN_LAUNCH_SLICED)
@@ -176,9 +179,7 @@ static void add_crew_level(cn_emitter *e, cn_text *text, const cn_launch *launch
         const cn_stage *stage = &e->routine->stages.items[i];
         shared |= stage->groups > 1;
         cn_text_add(&calls, "%s",
-                    CN_FILL(&e->writer,
-                            "if (share < $groups)\n$body(BODY_ARGUMENTS, table, share * $units / "
-                            "$groups, (share + 1) * $units / $groups);\n",
+                    CN_FILL(&e->writer, call_share, {"share", "share"},
                             {"body", cn_say_body_name(e, stage->body)},
                             {"units", cn_say_integer(&e->writer, stage->units)},
                             {"groups", cn_say_integer(&e->writer, stage->groups)}));

@@ -54,8 +54,7 @@ cn_reach cn_reach_of(const cn_stage *stage, const cn_instruction *instruction) {
 // Windows that overlap touch fewer elements than they have points.
 static double bytes_touched(const cn_plan *plan, const cn_stage *stage,
                             const cn_instruction *instruction, double points) {
-    int index =
-        instruction->access < 0 ? CN_NO_BUFFER : stage->accesses.items[instruction->access].buffer;
+    int index = cn_buffer_of(stage, instruction);
     if (index == CN_NO_BUFFER)
         return 0;
     const cn_buffer *buffer = &plan->buffers.items[index];

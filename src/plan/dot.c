@@ -125,8 +125,7 @@ static clnet_status follow_load(drawing *d, int launch, int buffer, cn_reach rea
 
 static clnet_status follow_stage(drawing *d, int launch, const cn_stage *stage) {
     CN_EACH (instruction, stage->code) {
-        int buffer = instruction->access < 0 ? CN_NO_BUFFER
-                                             : stage->accesses.items[instruction->access].buffer;
+        int buffer = cn_buffer_of(stage, instruction);
         if (buffer != CN_NO_BUFFER)
             CN_TRY((instruction->action == CN_DO_STORE ? follow_store : follow_load)(
                 d, launch, buffer, cn_reach_of(stage, instruction)));

@@ -33,8 +33,7 @@ static void mark_stage(const cn_plan *plan, cn_stage *stage, bool *wanted) {
     CN_EACH (instruction, stage->code)
         instruction->last_only = stage->kind == CN_STAGE_MAP || stage->kind == CN_STAGE_REDUCE;
     for (int i = stage->code.count - 1; i >= 0; i--) {
-        int buffer =
-            code[i].access < 0 ? CN_NO_BUFFER : stage->accesses.items[code[i].access].buffer;
+        int buffer = cn_buffer_of(stage, &code[i]);
         code[i].last_only &= !has_lasting_effect(plan, &code[i], buffer, wanted);
         if (code[i].last_only)
             continue;

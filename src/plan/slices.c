@@ -52,8 +52,7 @@ static int sliced_end(const cn_stage *stage, int axis) {
 }
 
 static int buffer_at(const cn_stage *stage, int index) {
-    int access = stage->code.items[index].access;
-    return access < 0 ? CN_NO_BUFFER : stage->accesses.items[access].buffer;
+    return cn_buffer_of(stage, &stage->code.items[index]);
 }
 
 static bool stores(const cn_stage *stage, int index) {

@@ -17,15 +17,11 @@ static clnet_status add(cn_plan *plan, cn_stage *stage, cn_instruction instructi
     return CN_PUSH(&plan->arena, stage->code, instruction);
 }
 
-static const cn_access *access_of(const cn_stage *stage, const cn_instruction *instruction) {
-    return instruction->access < 0 ? NULL : &stage->accesses.items[instruction->access];
-}
-
 // The inner code, with a new first axis that counts the parts.
 static clnet_status copy_inner(cn_plan *plan, const cn_stage *whole, cn_stage *parts) {
     for (int i = 0; i < whole->inner_count; i++) {
         const cn_instruction *instruction = &whole->code.items[i];
-        const cn_access *old = access_of(whole, instruction);
+        const cn_access *old = cn_access_of(whole, instruction);
         cn_access access = old ? *old : (cn_access){0};
         insert_first(access.strides, whole->rank,
                      access.strides[whole->kept] * parts->extents[parts->kept]);
@@ -113,7 +109,7 @@ clnet_status cn_split_reduction(cn_plan *plan, cn_stage *stage, int64_t count, c
         for (int j = 0; j < instruction.operand_count; j++)
             instruction.operands[j] = moved_to[instruction.operands[j]];
         moved_to[i] = finish->code.count;
-        CN_TRY(add(plan, finish, instruction, access_of(&whole, &instruction)));
+        CN_TRY(add(plan, finish, instruction, cn_access_of(&whole, &instruction)));
     }
     return CLNET_OK;
 }

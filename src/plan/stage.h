@@ -128,6 +128,16 @@ static inline int64_t cn_stage_points(const cn_stage *stage, int first_axis, int
     return points;
 }
 
+// NULL for an instruction that has none.
+static inline const cn_access *cn_access_of(const cn_stage *stage,
+                                            const cn_instruction *instruction) {
+    return instruction->access < 0 ? NULL : &stage->accesses.items[instruction->access];
+}
+
+static inline int cn_buffer_of(const cn_stage *stage, const cn_instruction *instruction) {
+    return instruction->access < 0 ? CN_NO_BUFFER : cn_access_of(stage, instruction)->buffer;
+}
+
 // No unit of work may span two slices.
 static inline int cn_first_tiled_axis(const cn_stage *stage) {
     return stage->chain ? 1 : 0;

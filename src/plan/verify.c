@@ -174,8 +174,7 @@ static clnet_status check_slices(const replay *r, const cn_stage *stage) {
         stage->units % stage->extents[0] != 0)
         return hazard(stage, "has units that span slices");
     CN_EACH (instruction, stage->code) {
-        const cn_access *access =
-            instruction->access < 0 ? NULL : &stage->accesses.items[instruction->access];
+        const cn_access *access = cn_access_of(stage, instruction);
         if (!access || access->buffer == CN_NO_BUFFER)
             continue;
         const history *past = &r->buffers[access->buffer];
