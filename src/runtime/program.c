@@ -99,11 +99,8 @@ static clnet_status fetch_binary(cl_program program, unsigned char **binary, siz
     *binary = calloc(*bytes, 1);
     if (!*binary)
         return CN_OUT_OF_MEMORY();
-    CN_TRY(cn_cl_check(clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof *binary, binary, NULL),
-                       doing));
-    if (cn_pocl_binary_is_partial(*binary, *bytes))
-        return CN_FAIL(CLNET_ERROR_DEVICE, "another process was compiling the same program");
-    return CLNET_OK;
+    return cn_cl_check(clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof *binary, binary, NULL),
+                       doing);
 }
 
 void cn_program_store(clnet_device *device, const char *source, const char *options,
@@ -116,10 +113,11 @@ void cn_program_store(clnet_device *device, const char *source, const char *opti
         cn_cache_key key = key_for(device, source, options);
         unsigned char *binary = NULL;
         size_t bytes = 0;
-        if (fetch_binary(program, &binary, &bytes) == CLNET_OK)
-            cn_cache_store(&key, binary, bytes);
-        else
+        // A partial binary is worth no warning: the process that caused it stores the same program.
+        if (fetch_binary(program, &binary, &bytes) != CLNET_OK)
             cn_warn("the program cache was not updated: %s", clnet_last_error());
+        else if (!cn_pocl_binary_is_partial(binary, bytes))
+            cn_cache_store(&key, binary, bytes);
         free(binary);
     }
     cn_error_set("%s", earlier_error);
